@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "completions.h"
+#include "format/codec.h"
 
 namespace statekeep::cli {
 namespace {
@@ -15,33 +16,41 @@ using Command = RowArguments::Command;
 using Id = std::int64_t;
 
 // CLI11 would read "010" as octal, and an empty value as no value.
+template <class Number>
+Number number_in(const std::string& name, const std::string& text) {
+  Number value = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, value);
+  if (parsed.ec == std::errc() && parsed.ptr == end) return value;
+  throw request_error(condition::option_invalid, name + " cannot be " + excerpt(text),
+                      "give it a whole number");
+}
+
+using Take = std::function<void(const std::string&)>;
+
+CLI::Option* add_value(CLI::App& command, const std::string& name, const char* type,
+                       const Take& take, const std::string& help) {
+  return command.add_option_function<std::string>(name, take, help)->type_name(type);
+}
+
 template <class Number, class Target>
 CLI::Option* add_number(CLI::App& command, const std::string& name, Target& target,
                         const std::string& help) {
-  const auto parse = [&target, name](const std::string& text) {
-    Number value = 0;
-    const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data(), end, value);
-    if (parsed.ec != std::errc() || parsed.ptr != end) {
-      throw request_error(condition::option_invalid, name + " cannot be " + excerpt(text),
-                          "give it a whole number");
-    }
-    target = value;
+  const auto take = [&target, name](const std::string& text) {
+    target = number_in<Number>(name, text);
   };
-  return command.add_option_function<std::string>(name, parse, help)->type_name("N");
+  return add_value(command, name, "N", take, help);
 }
 
 template <class Target>
 CLI::Option* add_text(CLI::App& command, const std::string& name, const char* type, Target& target,
                       const std::string& help) {
-  return command
-      .add_option_function<std::string>(
-          name, [&target](const std::string& text) { target = text; }, help)
-      ->type_name(type);
+  return add_value(
+      command, name, type, [&target](const std::string& text) { target = text; }, help);
 }
 
-void add_checkpoint(CLI::App& command, Place& place) {
-  add_text(command, "CHECKPOINT", "", place.location,
+void add_checkpoint(CLI::App& command, Place& place, const char* name = "CHECKPOINT") {
+  add_text(command, name, "", place.location,
            "The query's checkpointLocation: a path, or a URI of S3, GCS, Azure or HDFS")
       ->required();
   add_text(command, "--endpoint", "URL", place.storage.endpoint,
@@ -180,7 +189,95 @@ void add_changes(CLI::App& app, ChangeArguments& arguments, const std::function<
                  "First retire all but this many");
   gc.add_flag("--free-kept", arguments.gc.free_kept, "Instead, delete what was kept for an undo");
 
-  add("undo", Change::undo, "Take back the last repair, rewind, compact or gc");
+  CLI::App& switching = add("switch-provider", Change::switch_provider,
+                            "Move a query onto statekeep's provider, or back to Spark's");
+  const auto take_vendor = [&arguments](const std::string& name) {
+    arguments.to_vendor = name == "spark" ? Vendor::spark : Vendor::statekeep;
+  };
+  add_value(switching, "--to", "", take_vendor, "Whose provider the query is to run on")
+      ->required()
+      ->check(CLI::IsMember({"statekeep", "spark"}));
+  add("undo", Change::undo, "Take back the last of these changes");
+}
+
+void add_conversions(CLI::App& app, RewriteOptions& options) {
+  app.option_defaults()->group("Converting");
+  add_number<int>(app, "--partitions", options.partitions, "The new number of shuffle partitions");
+  const auto take_provider = [&options](const std::string& name) {
+    options.provider = name == "hdfs" ? Backend::memory : Backend::rocksdb;
+  };
+  add_value(app, "--provider", "", take_provider, "The provider whose files to write")
+      ->transform(CLI::IsMember({"hdfs", "rocksdb"}, CLI::ignore_case));
+  const auto take_codec = [&options](const std::string& name) {
+    options.codec = codec_named(name);
+  };
+  add_value(app, "--codec", "", take_codec, "Of snapshots and change files")
+      ->transform(CLI::IsMember({"lz4", "zstd", "snappy", "lzf"}, CLI::ignore_case));
+  add_number<int>(app, "--checkpoint-format", options.checkpoint_format, "1, or 2 on RocksDB");
+  add_number<int>(app, "--zip-version", options.zip_version,
+                  "2 for Spark 4.0 in checkpoint format 2");
+}
+
+void add_edits(CLI::App& app, RewriteArguments& arguments) {
+  const auto add_repeated = [&](const char* name, const char* type, const Take& take,
+                                const char* help) {
+    add_value(app, name, type, take, help)->trigger_on_parse();
+  };
+  app.option_defaults()->group("Editing (the first three can be repeated)");
+  add_repeated(
+      "--delete-keys", "FILE",
+      [&](const std::string& file) { arguments.key_files.push_back(file); },
+      "Leave out the rows of these keys");
+  add_repeated(
+      "--reset-operator", "ID",
+      [&](const std::string& id) {
+        arguments.options.reset_operators.push_back(number_in<Id>("--reset-operator", id));
+      },
+      "Leave out all of an operator's rows");
+  add_repeated(
+      "--import", "FILE", [&](const std::string& file) { arguments.import_files.push_back(file); },
+      "Replace rows from Parquet, Arrow, JSON Lines or CSV");
+  add_number<Id>(app, "--operator-id", arguments.operator_id,
+                 "The one to import into or delete from, if there are several");
+  app.option_defaults()->group("Where each import goes, in their order");
+  add_repeated(
+      "--store-name", "NAME",
+      [&](const std::string& name) { arguments.destinations.push_back({.store_name = name}); },
+      "One of a join's stores");
+  add_repeated(
+      "--state-var-name", "NAME",
+      [&](const std::string& name) { arguments.destinations.push_back({.state_var_name = name}); },
+      "One state variable");
+  app.add_flag_callback(
+         "--read-registered-timers",
+         [&] { arguments.destinations.push_back({.registered_timers = true}); }, "The timers")
+      ->trigger_on_parse();
+  app.option_defaults()->group("A new schema for what is imported");
+  add_text(app, "--key-schema", "SCHEMA", arguments.key_schema, "DDL, Spark's JSON, or @FILE");
+  add_text(app, "--value-schema", "SCHEMA", arguments.value_schema, "The same, for values");
+  add_text(app, "--schema-from", "CHECKPOINT", arguments.schema_from,
+           "Both, from a trial run of the changed query");
+}
+
+void add_rewrite(CLI::App& app, RewriteArguments& arguments) {
+  RewriteOptions& options = arguments.options;
+  add_checkpoint(app, arguments.source, "SOURCE");
+  add_text(app, "TARGET", "", arguments.target, "A new or empty folder, on any store")->required();
+  add_number<Id>(app, "--batch-id", options.batch_id, "The batch to keep [the last committed]");
+  app.add_flag("--accept-sink-effects", options.accept_sink_effects,
+               "An older batch, although sinks will repeat or drop output");
+  const auto take_memory = [&options](const std::string& text) {
+    options.memory_bytes = parse_size(text);
+    if (options.memory_bytes) return;
+    throw request_error(condition::option_invalid, "--memory cannot be " + excerpt(text),
+                        "give it a size such as 512m or 4g");
+  };
+  add_value(app, "--memory", "SIZE", take_memory,
+            "Beyond this, rows go through $TMPDIR [half of the machine's]");
+  add_number<int>(app, "--threads", options.threads, "Partitions at once [one for each core]");
+  app.add_flag("--json", arguments.json, "Print JSON");
+  add_conversions(app, options);
+  add_edits(app, arguments);
 }
 
 // CLI11 takes the next word as the value of "--name=", so the empty value is spelled out.
@@ -200,7 +297,7 @@ std::vector<std::string> words_for_parser(int argc, char** argv) {
 }  // namespace
 
 int run_command(int argc, char** argv, Console& console) {
-  CLI::App app("Reads, verifies and repairs Spark Structured Streaming checkpoints, with no JVM.",
+  CLI::App app("Reads, verifies, repairs and reshapes Spark Structured Streaming checkpoints.",
                "statekeep");
   app.set_version_flag("--version", "statekeep " STATEKEEP_VERSION);
   app.footer(
@@ -245,6 +342,12 @@ int run_command(int argc, char** argv, Console& console) {
 
   ChangeArguments change;
   add_changes(app, change, [&] { code = run_change(change, console); });
+
+  RewriteArguments rewriting;
+  add_rewrite(*app.add_subcommand("rewrite", "Copy, convert, repartition or edit state")
+                   ->group("Writing a new checkpoint")
+                   ->callback([&] { code = run_rewrite(rewriting, console); }),
+              rewriting);
 
   std::string shell;
   CLI::App& completing =

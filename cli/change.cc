@@ -23,6 +23,8 @@ Plan make_plan(ChangeArguments& arguments) {
       return plan_compact(checkpoint, arguments.options);
     case Command::gc:
       return plan_gc(checkpoint, arguments.gc);
+    case Command::switch_provider:
+      return plan_switch_provider(checkpoint, arguments.to_vendor, arguments.options);
     case Command::undo:
       break;
   }

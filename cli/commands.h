@@ -7,6 +7,7 @@
 #include "console.h"
 #include "statekeep/read.h"
 #include "statekeep/repair.h"
+#include "statekeep/rewrite.h"
 #include "statekeep/storage.h"
 
 namespace statekeep::cli {
@@ -41,19 +42,38 @@ struct ReportArguments {
   std::optional<std::string> html;
 };
 
-/// What `repair`, `rewind`, `compact`, `gc` and `undo` take.
+/// What `repair`, `rewind`, `compact`, `gc`, `switch-provider` and `undo` take.
 struct ChangeArguments : ReportArguments {
-  enum class Command : std::uint8_t { repair, rewind, compact, gc, undo };
+  enum class Command : std::uint8_t { repair, rewind, compact, gc, switch_provider, undo };
 
   Command command = Command::repair;
   RepairOptions repair;
   GcOptions gc;
   BatchId to_batch = 0;
+  Vendor to_vendor = Vendor::spark;
   bool apply = false;
   ApplyOptions applying;
 };
 
+struct RewriteArguments {
+  Place source;
+  std::string target;
+  RewriteOptions options;
+  std::optional<std::int64_t> operator_id;
+  std::vector<std::string> key_files;
+  std::vector<std::string> import_files;
+  std::vector<Import> destinations;
+  std::optional<std::string> key_schema;
+  std::optional<std::string> value_schema;
+  std::optional<std::string> schema_from;
+  bool json = false;
+};
+
+/// Replaces "@FILE" by that file's text.
+void read_schema_if_file(std::optional<std::string>& schema);
+
 // Each returns the exit code, or throws Error.
+int run_rewrite(RewriteArguments arguments, Console& console);
 int run_rows(RowArguments arguments, Console& console);
 int run_inspect(const ReportArguments& arguments, Console& console);
 int run_verify(const ReportArguments& arguments, Console& console);

@@ -26,16 +26,6 @@ ExportFormat choose_format(const RowArguments& arguments) {
                       "give --format one of table, jsonl, csv, parquet, arrow");
 }
 
-void read_schema_if_file(std::optional<std::string>& schema) {
-  if (!schema || !schema->starts_with('@')) return;
-  const std::string path = schema->substr(1);
-  schema = read_metadata_file(*local_file_system(), path);
-  if (!schema) {
-    throw request_error(condition::option_invalid, "there is no such file",
-                        "check the path after the @", path);
-  }
-}
-
 RowStream open_rows(const RowArguments& arguments) {
   const Checkpoint checkpoint = arguments.checkpoint.open();
   const ReadOptions& options = arguments.request.options;
@@ -47,6 +37,16 @@ RowStream open_rows(const RowArguments& arguments) {
 }
 
 }  // namespace
+
+void read_schema_if_file(std::optional<std::string>& schema) {
+  if (!schema || !schema->starts_with('@')) return;
+  const std::string path = schema->substr(1);
+  schema = read_metadata_file(*local_file_system(), path);
+  if (!schema) {
+    throw request_error(condition::option_invalid, "there is no such file",
+                        "check the path after the @", path);
+  }
+}
 
 int run_rows(RowArguments arguments, Console& console) {
   if (arguments.output == "-") arguments.output.reset();

@@ -20,6 +20,9 @@ struct BatchRange {
   bool operator==(const BatchRange&) const = default;
 };
 
+/// Whose provider classes a query runs on. Both write the same files.
+enum class Vendor : std::uint8_t { spark, statekeep };
+
 /// A streaming query's checkpoint folder. It caches nothing, so it follows a running query.
 /// Cheap to copy and thread-safe.
 class Checkpoint {

@@ -68,6 +68,10 @@ struct GcOptions {
 /// Sets aside what no retained batch needs. Throws while there is damage.
 Plan plan_gc(const Checkpoint& checkpoint, const GcOptions& options = {});
 
+/// Names the matching provider class of that vendor throughout the offset log. No state changes.
+Plan plan_switch_provider(const Checkpoint& checkpoint, Vendor to,
+                          const VerifyOptions& options = {});
+
 /// Takes back the last change that has not been undone. Throws once the query has run since.
 Plan plan_undo(const Checkpoint& checkpoint, const VerifyOptions& options = {});
 

@@ -16,6 +16,7 @@ namespace nb = nanobind;
 
 void bind_reads(nb::module_& module);
 void bind_reports(nb::module_& module);
+void bind_rewrite(nb::module_& module);
 void bind_store(nb::module_& module);
 
 /// A call's keyword arguments. None stands for the default.

@@ -40,16 +40,22 @@ StoppablePlan make_plan(const Checkpoint& checkpoint, const std::string& command
   RepairOptions repair{options};
   GcOptions gc{options};
   BatchId to_batch = -1;
+  bool to_spark = false;
   keywords.take("query_id", repair.query_id)
       .take("relocate", repair.relocate)
       .take("zip_version", repair.zip_version);
   keywords.take("retain_batches", gc.retain_batches)
       .take("free_kept", gc.free_kept)
-      .take("to_batch", to_batch);
+      .take("to_batch", to_batch)
+      .take("to_spark", to_spark);
   keywords.require_none_left();
   const auto plan = [&](const std::stop_token&) {
     if (command == "repair") return plan_repair(checkpoint, repair);
     if (command == "rewind") return plan_rewind(checkpoint, to_batch, options);
+    if (command == "switch-provider") {
+      return plan_switch_provider(checkpoint, to_spark ? Vendor::spark : Vendor::statekeep,
+                                  options);
+    }
     if (command == "compact") return plan_compact(checkpoint, options);
     return command == "gc" ? plan_gc(checkpoint, gc) : plan_undo(checkpoint, options);
   };

@@ -3,7 +3,8 @@
 from statekeep import _native
 from statekeep.checkpoint import Checkpoint, Plan, open
 from statekeep.errors import DamageError, Error, FailureError, RequestError, StatekeepWarning
-from statekeep.reports import CheckpointInfo, Finding, Stats, VerifyReport
+from statekeep.reports import CheckpointInfo, Finding, RewriteReport, Stats, VerifyReport
+from statekeep.rewriting import Import
 from statekeep.rows import Rows
 from statekeep.store import Reader, Store, Transaction, Version
 
@@ -15,9 +16,11 @@ __all__ = [
     "Error",
     "FailureError",
     "Finding",
+    "Import",
     "Plan",
     "Reader",
     "RequestError",
+    "RewriteReport",
     "Rows",
     "StatekeepWarning",
     "Stats",

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from typing import Literal, TypedDict, Unpack
 
 from statekeep import _native, reports
-from statekeep.reports import CheckpointInfo, Finding, Stats, Step, VerifyReport
+from statekeep.reports import CheckpointInfo, Finding, RewriteReport, Stats, Step, VerifyReport
+from statekeep.rewriting import Request, RewriteOptions
 from statekeep.rows import Rows
 
 
@@ -151,6 +152,23 @@ class Checkpoint:
         **options: Unpack[CheckOptions],
     ) -> Plan:
         return self._plan("gc", retain_batches=retain_batches, free_kept=free_kept, **options)
+
+    def switch_provider(
+        self, to: Literal["statekeep", "spark"], **options: Unpack[CheckOptions]
+    ) -> Plan:
+        if to not in ("statekeep", "spark"):
+            raise ValueError('to is "statekeep" or "spark"')
+        return self._plan("switch-provider", to_spark=to == "spark", **options)
+
+    def rewrite(
+        self, target: str | os.PathLike[str], **options: Unpack[RewriteOptions]
+    ) -> RewriteReport:
+        """Writes a new checkpoint from one batch of this one, which it only reads."""
+        batch_id, _ = _native.rewrite_ticket(self._native, options.get("batch_id"))
+        request = Request(self._native, options, batch_id)
+        with request.raising_failures():
+            text = _native.rewrite(self._native, os.fspath(target), request.keywords())
+        return reports.parse(RewriteReport, text)
 
     def undo(self, **options: Unpack[CheckOptions]) -> Plan:
         return self._plan("undo", **options)

@@ -175,6 +175,26 @@ class Stats:
     html: str = field(default="", repr=False)
 
 
+@dataclass(frozen=True)
+class RewrittenOperator:
+    operator_id: int
+    operator_name: str
+    partitions: int
+    rows_kept: int
+    rows_imported: int
+    rows_deleted: int
+    keys_not_found: int
+
+
+@dataclass(frozen=True)
+class RewriteReport:
+    target: str
+    batch_id: int
+    operators: list[RewrittenOperator]
+    bytes_spilled: int
+    notes: list[str]
+
+
 def snake_case(name: str) -> str:
     return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name)
 

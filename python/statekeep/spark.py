@@ -1,5 +1,6 @@
 """statekeep as Spark tasks. It needs Spark 4, and this package on every executor."""
 
+import contextlib
 import typing
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from pyspark.sql.types import StructType
 import statekeep
 from statekeep import _native, reports
 from statekeep.checkpoint import ReadOptions
+from statekeep.rewriting import Request, RewriteOptions
 
 _KINDS = {**typing.get_type_hints(ReadOptions), "key": str, "path": str, "endpoint": str}
 del _KINDS["limit"]  # each task would apply it; DataFrame.limit() does the job
@@ -106,3 +108,56 @@ def verify(
 
     parts = spark.sparkContext.parallelize(range(count), count).map(verify_part).collect()
     return reports.parse(statekeep.VerifyReport, _native.merge_parts(checkpoint._native, parts))
+
+
+def rewrite(
+    spark: SparkSession,
+    source: str,
+    target: str,
+    *,
+    tasks: int | None = None,
+    **options: typing.Unpack[RewriteOptions],
+) -> statekeep.RewriteReport:
+    """Checkpoint.rewrite() as two rounds of tasks, which pass rows through the target's storage.
+
+    Executors must reach both checkpoints, and the files of imports and of keys to delete.
+    """
+    count = tasks or 2 * spark.sparkContext.defaultParallelism
+    options = {"threads": 1, "memory": "512m", **options}
+    endpoint = options.get("endpoint")
+    ticket = _native.rewrite_ticket(
+        statekeep.open(source, endpoint=endpoint)._native, options.get("batch_id")
+    )
+
+    def step(name: str, *arguments: object, share: tuple[int, int] | None = None) -> Any:
+        checkpoint = statekeep.open(source, endpoint=endpoint)._native
+        request = Request(checkpoint, options, ticket[0], share)
+        with request.raising_failures():
+            job = _native.rewrite_job(checkpoint, target, request.keywords(), ticket)
+            return getattr(job, name)(*arguments)
+
+    def on_executors(task: typing.Callable[[int], str]) -> list[str]:
+        def attempt(part: int) -> str | statekeep.Error:
+            # Only a failure is worth Spark's retries. The others come back as themselves.
+            try:
+                return task(part)
+            except (statekeep.RequestError, statekeep.DamageError) as error:
+                return error
+
+        results = spark.sparkContext.parallelize(range(count), count).map(attempt).collect()
+        for result in results:
+            if isinstance(result, statekeep.Error):
+                raise result
+        return typing.cast(list[str], results)
+
+    nothing = (count, count)
+    try:
+        notes = step("begin", share=nothing)
+        spread = on_executors(lambda part: step("spread", part, count, share=(part, count)))
+        written = on_executors(lambda part: step("gather", part, count, spread, share=nothing))
+        report = step("finish", spread + written, notes, share=nothing)
+    except BaseException:
+        with contextlib.suppress(Exception):
+            step("abandon", share=nothing)
+        raise
+    return reports.parse(statekeep.RewriteReport, report)

@@ -74,6 +74,22 @@ std::optional<std::int64_t> parse_index(std::string_view text) {
   return value;
 }
 
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+  const std::string lower = to_lower(trim(text));
+  const std::size_t digits = std::min(lower.find_first_not_of("0123456789"), lower.size());
+  const auto number = parse_index(lower.substr(0, digits));
+  const std::string_view unit = trim(std::string_view(lower).substr(digits));
+  unsigned shift = 0;
+  for (const std::string letter : {"", "k", "m", "g", "t"}) {
+    if (unit == letter || unit == letter + "b" || unit == letter + "ib") {
+      if (!number || *number >> (62 - shift) > 0) break;
+      return static_cast<std::uint64_t>(*number) << shift;
+    }
+    shift += 10;
+  }
+  return std::nullopt;
+}
+
 CodePoint first_code_point(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return {.value = lead};

@@ -20,6 +20,9 @@ std::vector<std::string_view> split_lines(std::string_view text);
 /// A number as Spark writes it in a name: digits only, no padding, and room to add to it.
 std::optional<std::int64_t> parse_index(std::string_view text);
 
+/// Bytes, in Spark's notation: "512m", "4 GB", "1024". Units are powers of 1,024.
+std::optional<std::uint64_t> parse_size(std::string_view text);
+
 struct CodePoint {
   char32_t value = 0;  ///< The byte itself when not valid.
   std::size_t size = 1;

@@ -88,27 +88,20 @@ class Scanner {
 
 }  // namespace
 
-std::optional<std::int64_t> parse_date(std::string_view text) {
-  Scanner in(text);
-  const std::int64_t days = in.date();
-  return in.result(days);
-}
-
 std::optional<std::int64_t> parse_time_of_day(std::string_view text) {
   Scanner in(text);
   const std::int64_t nanos = in.time_in_nanos();
   return in.result(nanos);
 }
 
-std::optional<std::int64_t> parse_timestamp(std::string_view text, bool has_zone) {
+std::optional<__int128> parse_timestamp_in_nanos(std::string_view text, bool has_zone) {
   Scanner in(text);
   __int128 nanos = __int128{in.date()} * 86'400 * nanos_per_second;
   if (in.accept("Tt ")) {
     nanos += in.time_in_nanos();
     if (has_zone) nanos -= in.zone_in_seconds() * nanos_per_second;
   }
-  in.require(nanos % 1000 == 0);
-  return in.result(nanos / 1000);
+  return in.result(0) ? std::optional(nanos) : std::nullopt;
 }
 
 std::optional<std::int64_t> parse_duration(std::string_view text) {

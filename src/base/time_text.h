@@ -19,8 +19,8 @@ void append_time_of_day(std::string& out, std::int64_t nanos);
 
 // These read the same back. A timestamp may have a blank for its T and lack its time or seconds;
 // with `has_zone` it may end in an offset, and is otherwise in UTC.
-std::optional<std::int64_t> parse_date(std::string_view text);
-std::optional<std::int64_t> parse_timestamp(std::string_view text, bool has_zone);
+
+std::optional<__int128> parse_timestamp_in_nanos(std::string_view text, bool has_zone);
 std::optional<std::int64_t> parse_duration(std::string_view text);
 std::optional<std::int64_t> parse_time_of_day(std::string_view text);
 

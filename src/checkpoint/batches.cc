@@ -51,10 +51,23 @@ Error not_committed(const Checkpoint& checkpoint, BatchId id) {
 
 std::optional<Provider> Batch::provider() const {
   const std::string name = offsets.conf_or(conf::provider, {});
-  if (!name.starts_with("org.apache.spark.")) return std::nullopt;
-  if (name.ends_with(".HDFSBackedStateStoreProvider")) return Provider::hdfs;
-  if (name.ends_with(".RocksDBStateStoreProvider")) return Provider::rocksdb;
+  for (const Provider provider : {Provider::hdfs, Provider::rocksdb}) {
+    if (name == provider_class(provider, vendor())) return provider;
+  }
   return std::nullopt;
+}
+
+Vendor Batch::vendor() const {
+  return offsets.conf_or(conf::provider, {}).starts_with("io.statekeep.") ? Vendor::statekeep
+                                                                          : Vendor::spark;
+}
+
+std::string provider_class(Provider provider, Vendor vendor) {
+  const bool is_hdfs = provider == Provider::hdfs;
+  if (vendor == Vendor::statekeep)
+    return is_hdfs ? "io.statekeep.spark.MemoryProvider" : "io.statekeep.spark.RocksDBProvider";
+  return std::string("org.apache.spark.sql.execution.streaming.state.") +
+         (is_hdfs ? "HDFSBackedStateStoreProvider" : "RocksDBStateStoreProvider");
 }
 
 std::vector<BatchId> committed_batches(const Checkpoint& checkpoint) {

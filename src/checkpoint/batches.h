@@ -16,9 +16,12 @@ struct Batch {
   CommitEntry commit;
 
   Version version() const { return id + 1; }
-  /// The one its provider class stands for, if that is a class of Spark's.
+  /// The one its provider class stands for, if that is a class of Spark's or ours.
   std::optional<Provider> provider() const;
+  Vendor vendor() const;
 };
+
+std::string provider_class(Provider provider, Vendor vendor);
 
 /// Ascending.
 std::vector<BatchId> committed_batches(const Checkpoint& checkpoint);

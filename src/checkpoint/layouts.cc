@@ -124,7 +124,13 @@ std::vector<Layout> layouts_of(const Operator& op) {
   return layouts;
 }
 
-int Placement::partition_of(const DataType& key_type, ByteView key, int partitions) const {
+const DataType& Placement::grouping_type(const DataType& key_type) const {
+  const DataType* type = &key_type;
+  for (const std::size_t field : path) type = &type->children[field].type;
+  return *type;
+}
+
+ByteView Placement::grouping_key(const DataType& key_type, ByteView key) const {
   const DataType* type = &key_type;
   for (const std::size_t field : path) {
     const Cell cell = RowView(key, type->children.size())[field];
@@ -132,13 +138,16 @@ int Placement::partition_of(const DataType& key_type, ByteView key, int partitio
     key = cell.payload();
     type = &type->children[field].type;
   }
-  return statekeep::partition_of(*type, key, columns, partitions);
+  return key;
 }
 
 Placement placement_of(const Operator& op, const Layout& layout) {
   const DataType* key = &layout.encoding.key;
   const KeyForm form = layout.encoding.key_form;
   Placement placement;
+  // Nothing names the release that wrote a checkpoint, but this setting came with 4.3.
+  if (op.batch().offsets.confs.contains(conf::always_nullable))
+    placement.interval_days = IntervalDays::hashed;
   if (!is_transform_with_state(op)) {
     // A session's start, a join row's index and its timestamp come last, and do not count.
     const bool drops_last = form != KeyForm::plain ||

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "checkpoint/operators.h"
+#include "rows/partitioning.h"
 #include "rows/row_decoder.h"
 
 namespace statekeep {
@@ -33,8 +34,15 @@ struct Placement {
   std::vector<std::size_t> path;  ///< The nested struct to step into, field by field.
   std::size_t columns = 0;        ///< Its leading fields that count.
 
-  /// Throws Malformed.
-  int partition_of(const DataType& key_type, ByteView key, int partitions) const;
+  IntervalDays interval_days = IntervalDays::ignored;
+
+  /// The struct at the end of `path`.
+  const DataType& grouping_type(const DataType& key_type) const;
+  // These throw Malformed.
+  ByteView grouping_key(const DataType& key_type, ByteView key) const;
+  std::int32_t hash(const DataType& key_type, ByteView key) const {
+    return spark_hash(grouping_type(key_type), grouping_key(key_type, key), columns, interval_days);
+  }
 };
 
 Placement placement_of(const Operator& op, const Layout& layout);

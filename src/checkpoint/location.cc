@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "checkpoint/paths.h"
+#include "format/logs.h"
 #include "io/remote_view.h"
 
 namespace statekeep {
@@ -80,6 +81,20 @@ bool is_root(const std::vector<FolderEntry>& entries) {
 bool has_query_id(FileSystem& file_system, const std::string& folder) {
   const auto file = file_system.open(Paths(folder).query_metadata());
   return file && file->size() < kib && read_all(*file).starts_with("{\"id\":");
+}
+
+void refuse_unfinished_rewrite(FileSystem& file_system, const std::string& root,
+                               const std::vector<FolderEntry>& entries) {
+  const auto entry = std::ranges::find(entries, "metadata", &FolderEntry::name);
+  if (entry == entries.end() || entry->is_folder ||
+      entry->size.value_or(rewrite_marker_size) != rewrite_marker_size)
+    return;
+  const auto file = file_system.open(Paths(root).query_metadata());
+  if (file && file->size() == rewrite_marker_size && read_all(*file).starts_with(rewrite_marker)) {
+    throw damage_error(condition::unfinished_rewrite, root,
+                       "`statekeep rewrite` has not finished writing this checkpoint",
+                       "wait for it, or run the same rewrite again");
+  }
 }
 
 // The search only improves a message, so a folder that cannot be listed is passed over.
@@ -157,7 +172,9 @@ Checkpoint::Checkpoint(const std::string& location, std::shared_ptr<FileSystem> 
                         "give the query's checkpointLocation");
   }
   while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
-  if (!is_root(file_system_->list(path_)) && !has_query_id(*file_system_, path_)) {
+  const std::vector<FolderEntry> entries = file_system_->list(path_);
+  refuse_unfinished_rewrite(*file_system_, path_, entries);
+  if (!is_root(entries) && !has_query_id(*file_system_, path_)) {
     explain_wrong_path(*file_system_, path_);
   }
 }

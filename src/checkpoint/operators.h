@@ -13,6 +13,7 @@ namespace statekeep {
 
 namespace operator_name {
 constexpr std::string_view aggregation = "stateStoreSave";
+constexpr std::string_view streamline_aggregation = "StatefulStreamlineAggregate";
 constexpr std::string_view deduplication = "dedupe";
 constexpr std::string_view deduplication_within_watermark = "dedupeWithinWatermark";
 constexpr std::string_view limit = "globalLimit";

@@ -59,9 +59,15 @@ struct Conf {
   }
 
   Backend backend() const {
-    if (value.ends_with("rocksdbstatestoreprovider")) return Backend::rocksdb;
-    if (value.ends_with("hdfsbackedstatestoreprovider")) return Backend::memory;
-    throw invalid("Spark's HDFSBackedStateStoreProvider or RocksDBStateStoreProvider");
+    if (value.ends_with("rocksdbstatestoreprovider") ||
+        value == "io.statekeep.spark.rocksdbprovider") {
+      return Backend::rocksdb;
+    }
+    if (value.ends_with("hdfsbackedstatestoreprovider") ||
+        value == "io.statekeep.spark.memoryprovider") {
+      return Backend::memory;
+    }
+    throw invalid("one of Spark's two provider classes, or of statekeep's");
   }
 };
 

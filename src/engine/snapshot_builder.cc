@@ -9,8 +9,6 @@
 namespace statekeep::engine {
 namespace {
 
-constexpr std::size_t sorted_at_once = 128 * mib;
-
 StoreOptions options_for(const StoreFolder& folder) {
   return {.backend = folder.provider == Provider::hdfs ? Backend::memory : Backend::rocksdb,
           .merge_delimiter = folder.merge_delimiter,
@@ -33,18 +31,16 @@ SnapshotBuilder::SnapshotBuilder(const StoreFolder& folder, StateFile name, Form
   }
 }
 
-void SnapshotBuilder::add(const RecordBlock& rows) {
-  for (const Record& record : rows) {
-    if (flat_) {
-      flat_->add({record.key, record.value});
-      continue;
-    }
-    count(record.key);
-    Row* row = arena_->allocate(record.key.size(), record.value.size());
-    copy_bytes(copy_bytes(row->bytes(), record.key), record.value);
-    rows_.push_back({.row = row});
+void SnapshotBuilder::add(const Record& record) {
+  if (flat_) {
+    flat_->add({record.key, record.value});
+    return;
   }
-  if (arena_ && arena_->held_bytes() >= sorted_at_once) spill();
+  count(record.key);
+  Row* row = arena_->allocate(record.key.size(), record.value.size());
+  copy_bytes(copy_bytes(row->bytes(), record.key), record.value);
+  rows_.push_back({.row = row});
+  if (arena_->live_bytes() >= form_.sorted_at_once) spill();
 }
 
 void SnapshotBuilder::count(ByteView key) {

@@ -18,11 +18,12 @@ class SnapshotBuilder {
     Codec codec = Codec::lz4;
     int zip_version = 1;
     FamilyMap families;
+    std::size_t sorted_at_once = 128 * mib;
   };
 
   SnapshotBuilder(const StoreFolder& folder, StateFile name, Form form);
 
-  void add(const RecordBlock& rows);
+  void add(const Record& record);
   void finish();
 
  private:

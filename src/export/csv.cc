@@ -2,6 +2,7 @@
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
+#include "export/formulas.h"
 #include "export/value_text.h"
 
 namespace statekeep {
@@ -9,15 +10,6 @@ namespace {
 
 // Deeper structs stay JSON, where a null one differs from one that holds only nulls.
 constexpr int opened_levels = 1;
-
-// A spreadsheet runs text that starts like a formula, unless an apostrophe comes first. Text that
-// starts with an apostrophe gets one too, so dropping the first always gives the text back.
-bool needs_apostrophe(std::string_view text) {
-  const auto starts_with_any = [](std::string_view part, std::string_view characters) {
-    return !part.empty() && characters.find(part.front()) != std::string_view::npos;
-  };
-  return starts_with_any(text, "'\t\r\n") || starts_with_any(trim(text), "=+-@");
-}
 
 class CsvEncoder final : public Encoder {
  public:

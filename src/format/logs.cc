@@ -144,6 +144,20 @@ std::string format_commit_entry(const CommitEntry& entry) {
   return "v" + std::to_string(entry.sinks_json ? 3 : entry.checkpoint_format) + "\n" + json.dump();
 }
 
+std::string with_confs(std::string_view offset_entry,
+                       const std::map<std::string_view, std::string>& confs) {
+  const VersionedText parsed = parse_versioned_text(offset_entry, 2, "offset log");
+  if (confs.empty()) return std::string(offset_entry);
+  Json json = first_line_json(parsed);
+  Json all = json.find("conf") == nullptr ? Json::object() : json.at("conf");
+  for (const auto& [name, value] : confs) all.set(name, value);
+  json.set("conf", std::move(all));
+  std::string text = "v" + std::to_string(parsed.version) + "\n" + json.dump();
+  for (std::size_t line = 1; line < parsed.lines.size(); ++line)
+    text.append("\n").append(parsed.lines[line]);
+  return text;
+}
+
 std::string format_query_id(const std::string& id) { return Json::object({{"id", id}}).dump(); }
 
 }  // namespace statekeep

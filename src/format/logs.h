@@ -23,7 +23,11 @@ constexpr std::string_view merge_version =
     "spark.sql.streaming.stateStore.rocksdb.mergeOperatorVersion";
 constexpr std::string_view strict_distribution =
     "spark.sql.streaming.statefulOperator.useStrictDistribution";
+constexpr std::string_view checkpoint_format =
+    "spark.sql.streaming.stateStore.checkpointFormatVersion";
 constexpr std::string_view join_format = "spark.sql.streaming.join.stateFormatVersion";
+constexpr std::string_view always_nullable =
+    "spark.sql.streaming.statefulOperator.alwaysNullableOutput.enabled";
 }  // namespace conf
 
 constexpr int partitions_max = 1'000'000;
@@ -62,5 +66,15 @@ std::string parse_query_id(std::string_view text);
 std::string format_offset_entry(const OffsetEntry& entry);
 std::string format_commit_entry(const CommitEntry& entry);
 std::string format_query_id(const std::string& id);
+
+/// The same entry with these settings, and all else as it was.
+std::string with_confs(std::string_view offset_entry,
+                       const std::map<std::string_view, std::string>& confs);
+
+/// While a rewrite is under way, `metadata` holds this and a UUID. It is not JSON, so Spark stops
+/// before it reads or writes anything else, and its message quotes the first word.
+constexpr std::string_view rewrite_marker =
+    "UNFINISHED_STATEKEEP_REWRITE run statekeep rewrite again ";
+constexpr std::size_t rewrite_marker_size = rewrite_marker.size() + 36;
 
 }  // namespace statekeep

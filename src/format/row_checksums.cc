@@ -75,6 +75,16 @@ ByteView RowChecksums::protect_value(ByteView key, ByteView value, std::string& 
   return buffer.append(value);
 }
 
+ByteView RowChecksums::protect_anew(ByteView key, ByteView stored, std::string& buffer) const {
+  buffer.clear();
+  std::string protected_unit;
+  for_each_unit(*this, stored, [&](std::uint32_t, ByteView unit) {
+    if (!buffer.empty()) buffer += merge_delimiter;
+    buffer += protect_value(key, unit, protected_unit);
+  });
+  return buffer;
+}
+
 ByteView RowChecksums::protect_key(ByteView key, std::string& buffer) {
   buffer.clear();
   append_le(buffer, checksum_of(key, {}));

@@ -30,6 +30,8 @@ struct RowChecksums {
 
   /// The stored form of one value or list item, in `buffer`.
   ByteView protect_value(ByteView key, ByteView value, std::string& buffer) const;
+  /// The same value or list for another key, in `buffer`.
+  ByteView protect_anew(ByteView key, ByteView stored, std::string& buffer) const;
   /// The key of a remove as a change file has it, in `buffer`.
   static ByteView protect_key(ByteView key, std::string& buffer);
 };

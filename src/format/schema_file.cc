@@ -59,7 +59,7 @@ class JavaInput {
 };
 
 // JSON has no raw U+0000, so only characters beyond U+FFFF differ from UTF-8.
-void append_chunked(std::string& out, std::string_view json) {
+std::vector<std::string> modified_utf8_chunks(std::string_view json) {
   constexpr std::size_t chunk_size = 65'000;
   std::vector<std::string> chunks(1);
   while (!json.empty()) {
@@ -69,6 +69,11 @@ void append_chunked(std::string& out, std::string_view json) {
     append_utf8(chunks.back(), next.value >= 0x10000 ? 0xDC00 + (next.value & 0x3FFU) : next.value);
     json.remove_prefix(next.size);
   }
+  return chunks;
+}
+
+void append_chunked(std::string& out, std::string_view json) {
+  const std::vector<std::string> chunks = modified_utf8_chunks(json);
   append_be(out, static_cast<std::uint32_t>(chunks.size()));
   for (const std::string& chunk : chunks) append_java_string(out, chunk);
 }
@@ -83,6 +88,22 @@ std::string format_schema_file(const SchemaFile& file) {
   return bytes;
 }
 
+std::string format_family_schemas(const std::vector<FamilySchema>& families) {
+  std::string bytes;
+  append_java_string(bytes, "v3");
+  append_be(bytes, static_cast<std::uint32_t>(families.size()));
+  for (const FamilySchema& family : families) {
+    append_java_string(bytes, modified_utf8_chunks(family.name).front());
+    append_be(bytes, static_cast<std::int16_t>(family.key_schema_id));
+    append_chunked(bytes, family.key_json);
+    append_be(bytes, static_cast<std::int16_t>(family.value_schema_id));
+    append_chunked(bytes, family.value_json);
+    append_chunked(bytes, family.key_encoder_json);
+    append_chunked(bytes, family.user_key_json);
+  }
+  return bytes;
+}
+
 std::vector<FamilySchema> parse_family_schemas(ByteView bytes) {
   JavaInput in(bytes);
   if (parse_version(in.string(), 3, "schema file") != 3)
@@ -93,12 +114,12 @@ std::vector<FamilySchema> parse_family_schemas(ByteView bytes) {
   std::vector<FamilySchema> families(count);
   for (FamilySchema& family : families) {
     family.name = in.string();
-    in.number<std::int16_t>();  // The key's schema id, which never changes.
+    family.key_schema_id = in.number<std::int16_t>();
     family.key_json = in.chunked_string();
     family.value_schema_id = in.number<std::int16_t>();
     family.value_json = in.chunked_string();
     family.key_encoder_json = in.chunked_string();
-    in.chunked_string();  // A map's user key, which the key has too.
+    family.user_key_json = in.chunked_string();
   }
   return families;
 }

@@ -23,10 +23,13 @@ struct FamilySchema {
   int value_schema_id = 0;
   std::string value_json;
   std::string key_encoder_json;
+  int key_schema_id = 0;
+  std::string user_key_json;  ///< A map's, which the key has too.
 };
 
 /// Throws Malformed.
 std::vector<FamilySchema> parse_family_schemas(ByteView bytes);
+std::string format_family_schemas(const std::vector<FamilySchema>& families);
 
 /// In version 2.
 std::string format_schema_file(const SchemaFile& file);

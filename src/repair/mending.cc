@@ -111,7 +111,9 @@ void add_snapshot(PlanBuilder& plan, const Survey& survey, const StoreSurvey& st
         engine::SnapshotBuilder builder(
             staging.folder_for(store.folder, wants_sidecar(store, snapshot)), snapshot, form);
         const auto rows = store.scan(route);
-        for (RecordBlock block; rows->next(block);) builder.add(block);
+        for (RecordBlock block; rows->next(block);) {
+          for (const Record& record : block) builder.add(record);
+        }
         builder.finish();
       });
 }

@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "rows/ddl.h"
 #include "rows/decimal.h"
+#include "rows/unsafe_row.h"
 
 namespace statekeep {
 namespace {
@@ -129,7 +130,96 @@ class AvroReader {
   std::uint64_t elements_left_;
 };
 
+class AvroWriter {
+ public:
+  explicit AvroWriter(std::string& out) : out_(out) {}
+
+  void record(const DataType& type, ByteView row) {
+    const RowView view(row, type.children.size());
+    for (std::size_t i = 0; i < type.children.size(); ++i) nullable(type.children[i].type, view[i]);
+  }
+
+ private:
+  void nullable(const DataType& type, const Cell& cell) {
+    if (type.kind == TypeKind::null) return;
+    number(cell.is_null() ? 0 : 1);
+    if (!cell.is_null()) value(type, cell);
+  }
+
+  void element(const DataType& type, const Cell& cell) {
+    if (type.kind >= TypeKind::array || type.kind == TypeKind::null) {
+      nullable(type, cell);
+      return;
+    }
+    if (cell.is_null())
+      throw Malformed("in Avro, an array or map of " + type.name + " has no nulls");
+    value(type, cell);
+  }
+
+  void value(const DataType& type, const Cell& cell) {
+    switch (type.kind) {
+      case TypeKind::boolean:
+      case TypeKind::float32:
+      case TypeKind::float64:
+        out_.append(cell.slot, element_width(type));
+        break;
+      case TypeKind::decimal: {
+        const __int128 unscaled = unscaled_decimal(type, cell);
+        const std::string bytes = decimal_bytes(unscaled);
+        if (bytes.size() > decimal_size(type)) throw_bad_row("a decimal has too many digits");
+        out_.append(decimal_size(type) - bytes.size(), unscaled < 0 ? '\xFF' : '\0').append(bytes);
+        break;
+      }
+      case TypeKind::string:
+      case TypeKind::binary:
+        number(std::ssize(cell.payload()));
+        out_ += cell.payload();
+        break;
+      case TypeKind::structure:
+        record(type, cell.payload());
+        break;
+      case TypeKind::array: {
+        const ArrayView array(cell.payload(), element_width(type.children[0].type));
+        block(array.size(), [&](std::size_t i) { element(type.children[0].type, array[i]); });
+        break;
+      }
+      case TypeKind::map: {
+        if (type.children[0].type.kind != TypeKind::string)
+          throw Malformed("in Avro, a map's keys are strings");
+        const MapView map(cell.payload(), type);
+        block(map.keys.size(), [&](std::size_t i) {
+          element(type.children[0].type, map.keys[i]);
+          element(type.children[1].type, map.values[i]);
+        });
+        break;
+      }
+      default:
+        if (type.is_variable_size()) throw Malformed("Avro cannot hold the type " + type.name);
+        number(signed_integer(type, cell));
+    }
+  }
+
+  template <class WriteItem>
+  void block(std::size_t count, const WriteItem& write_item) {
+    if (count > 0) number(static_cast<std::int64_t>(count));
+    for (std::size_t i = 0; i < count; ++i) write_item(i);
+    number(0);
+  }
+
+  void number(std::int64_t value) {
+    auto zigzag = static_cast<std::uint64_t>(value) << 1U ^ (value < 0 ? ~std::uint64_t{0} : 0);
+    for (; zigzag >= 0x80; zigzag >>= 7U) out_ += static_cast<char>(zigzag | 0x80U);
+    out_ += static_cast<char>(zigzag);
+  }
+
+  std::string& out_;
+};
+
 }  // namespace
+
+void encode_avro(const DataType& type, ByteView row, std::string& out) {
+  AvroWriter(out).record(type, row);
+}
 
 Values decode_avro(const DataType& written, const DataType& wanted, ByteView bytes) {
   AvroReader reader(bytes);

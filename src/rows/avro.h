@@ -10,5 +10,7 @@ namespace statekeep {
 /// from `written`, the Spark schema of the time. Fields are matched by name to `wanted`, and those
 /// added since are null. Throws Malformed.
 Values decode_avro(const DataType& written, const DataType& wanted, ByteView bytes);
+/// Appends an UnsafeRow as such a record. Throws Malformed.
+void encode_avro(const DataType& type, ByteView row, std::string& out);
 
 }  // namespace statekeep

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
+#include <set>
 
 #include "base/errors.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "rows/ddl.h"
+#include "rows/values.h"
 
 namespace statekeep {
 namespace {
@@ -44,41 +47,34 @@ std::optional<std::string> from_base64(std::string_view text) {
   return bytes;
 }
 
-Value scalar(const DataType& type, const std::string& text) {
-  const auto or_refuse = [&](const auto& parsed, const char* example) -> Value {
-    if (parsed) return *parsed;
-    throw Malformed(fmt::format("{} is not of the type {}, such as {}", excerpt(text),
-                                type_ddl(type), example));
+constexpr std::int64_t exact_in_double_max = std::int64_t{1} << 53U;
+
+// Programs that hold all numbers as doubles write "7.0". More zeros may be a thousand, and an
+// exponent or a larger number may have lost digits.
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+  if (!text.ends_with(".0") && !text.ends_with(".00")) return parse_number<std::int64_t>(text);
+  const auto whole = parse_number<std::int64_t>(text.substr(0, text.rfind('.')));
+  return whole >= -exact_in_double_max && whole <= exact_in_double_max ? whole : std::nullopt;
+}
+
+template <class Float>
+std::optional<double> parse_float(std::string_view text) {
+  const auto number = parse_number<Float>(text);
+  if (!number || !std::isfinite(*number)) return number;
+  const std::string shortest = fmt::format("{}", *number);
+  const auto is_same = [&]<class Wider>(const std::optional<Wider>& given) {
+    return given == static_cast<Wider>(*number) || given == parse_number<Wider>(shortest);
   };
-  switch (type.kind) {
-    case TypeKind::string:
-    case TypeKind::decimal:
-      return text;
-    case TypeKind::binary:
-      return or_refuse(from_base64(text), "the base64 \"AAE=\"");
-    case TypeKind::boolean:
-      return or_refuse(
-          text == "true" || text == "false" ? std::optional(text == "true") : std::nullopt, "true");
-    case TypeKind::float32:
-      return or_refuse(std::optional<double>(parse_number<float>(text)), "1.5");
-    case TypeKind::float64:
-      return or_refuse(parse_number<double>(text), "1.5");
-    case TypeKind::date:
-      return or_refuse(parse_date(text), "\"2024-02-29\"");
-    case TypeKind::timestamp:
-      return or_refuse(parse_timestamp(text, true), "\"2024-06-01T12:00:00Z\"");
-    case TypeKind::timestamp_ntz:
-      return or_refuse(parse_timestamp(text, false), "\"2024-06-01T12:00:00\"");
-    case TypeKind::time:
-      return or_refuse(parse_time_of_day(text), "\"12:00:00\"");
-    case TypeKind::spatial:
-    case TypeKind::timestamp_nanos:
-      throw Malformed("a " + type_ddl(type) + " cannot be given; leave the field out");
-    case TypeKind::day_time_interval:
-      return or_refuse(parse_duration(text), "\"PT90.5S\"");
-    default:
-      return or_refuse(parse_number<std::int64_t>(text), "42");
-  }
+  // Digits beyond a double's are taken as noise, unless they are an integer's.
+  const bool is_integer = text.find_first_not_of("-0123456789") == std::string_view::npos;
+  if (is_integer ? is_same(parse_number<long double>(text)) : is_same(parse_number<double>(text)))
+    return number;
+  throw Malformed(fmt::format("{} would be rounded to {}", excerpt(text), shortest));
+}
+
+std::optional<bool> parse_boolean(std::string_view text) {
+  const std::string lower = to_lower(text);
+  return lower == "true" || lower == "false" ? std::optional(lower == "true") : std::nullopt;
 }
 
 Values all_fields(const DataType& type, const Json& json) {
@@ -92,6 +88,88 @@ Values all_fields(const DataType& type, const Json& json) {
 }
 
 }  // namespace
+
+Value value_from_text(const DataType& type, std::string_view text) {
+  if (type.kind == TypeKind::string) return text;
+  text = trim(text);
+  const auto or_refuse = [&](const auto& parsed, const char* example) {
+    if (parsed) return *parsed;
+    throw Malformed(fmt::format("{} is not of the type {}, such as {}", excerpt(text),
+                                type_ddl(type), example));
+  };
+  switch (type.kind) {
+    case TypeKind::null:
+      throw Malformed("a VOID is always null");
+    case TypeKind::decimal:
+      return text;
+    case TypeKind::binary:
+      return or_refuse(from_base64(text), "the base64 \"AAE=\"");
+    case TypeKind::spatial:
+      return spatial_value(type, or_refuse(from_base64(text), "WKB in base64"));
+    case TypeKind::boolean:
+      return or_refuse(parse_boolean(text), "true");
+    case TypeKind::float32:
+      return or_refuse(parse_float<float>(text), "1.5");
+    case TypeKind::float64:
+      return or_refuse(parse_float<double>(text), "1.5");
+    case TypeKind::date:
+      return time_value(type, or_refuse(parse_timestamp_in_nanos(text, false), "\"2024-02-29\""));
+    case TypeKind::timestamp:
+    case TypeKind::timestamp_ntz:
+    case TypeKind::timestamp_nanos:
+      return time_value(type, or_refuse(parse_timestamp_in_nanos(text, type.has_zone()),
+                                        type.has_zone() ? "\"2024-06-01T12:00:00Z\""
+                                                        : "\"2024-06-01T12:00:00\""));
+    case TypeKind::time:
+      return time_value(type, or_refuse(parse_time_of_day(text), "\"12:00:00\""));
+    case TypeKind::day_time_interval:
+      return or_refuse(parse_duration(text), "\"PT90.5S\"");
+    default:
+      return or_refuse(parse_integer(text), "42");
+  }
+}
+
+Value time_value(const DataType& type, __int128 nanos) {
+  const bool is_in_nanos = type.kind == TypeKind::time || type.kind == TypeKind::timestamp_nanos;
+  std::int64_t step = type.kind == TypeKind::date ? 86'400'000'000'000 : 1000;
+  if (is_in_nanos) {
+    step = 1;
+    for (char digits = type.name[type.name.size() - 2]; digits < '9'; ++digits) step *= 10;
+  }
+  if (nanos % step != 0) throw Malformed("the time is finer than a " + type_ddl(type) + " holds");
+  const auto narrow = [](__int128 count) {
+    if (static_cast<std::int64_t>(count) != count) throw Malformed("the time is out of range");
+    return static_cast<std::int64_t>(count);
+  };
+  if (type.kind != TypeKind::timestamp_nanos) return narrow(is_in_nanos ? nanos : nanos / step);
+  const __int128 within_micro = (nanos % 1000 + 1000) % 1000;
+  std::string parts;
+  append_le(parts, narrow((nanos - within_micro) / 1000));
+  append_le(parts, narrow(within_micro));
+  return parts;
+}
+
+Value spatial_value(const DataType& type, std::string_view wkb) {
+  std::string_view system = std::string_view(type.name).substr(type.name.find('(') + 1);
+  system = system.substr(0, system.find_first_of(",)"));
+  const auto id = system == "OGC:CRS84"
+                      ? 4326
+                      : parse_number<std::int32_t>(system.substr(system.find(':') + 1));
+  if (!id) throw Unsupported("values in the reference system " + excerpt(system));
+  std::string bytes;
+  append_le(bytes, *id);
+  return bytes.append(wkb);
+}
+
+void require_distinct_keys(const DataType& map_type, const Values& entries) {
+  const DataType key_type = struct_of({map_type.children[0]});
+  std::set<std::string> keys;
+  for (const Value& entry : entries) {
+    std::string key;
+    encode_row(key_type, {entry.list()[0]}, key, Nulls::anywhere);
+    if (!keys.insert(std::move(key)).second) throw Malformed("a map has the same key twice");
+  }
+}
 
 Value value_from_json(const DataType& type, const Json& json) {
   if (json.is_null()) return {};
@@ -107,18 +185,16 @@ Value value_from_json(const DataType& type, const Json& json) {
         items.push_back(value_from_json(type.children[0].type, item));
       return items;
     case TypeKind::map:
-      if (json.is_array()) {
-        for (const Json& entry : json.items()) items.emplace_back(all_fields(type, entry));
-        return items;
+      for (std::size_t i = 0; json.is_array() && i < json.items().size(); ++i)
+        items.emplace_back(all_fields(type, json.member(i)));
+      for (std::size_t i = 0; !json.is_array() && i < json.names().size(); ++i) {
+        items.emplace_back(Values{value_from_json(type.children[0].type, json.names()[i]),
+                                  value_from_json(type.children[1].type, json.member(i))});
       }
-      for (const std::string& name : json.names()) {
-        items.emplace_back(
-            Values{value_from_json(type.children[0].type, name),
-                   value_from_json(type.children[1].type, json.member(items.size()))});
-      }
+      require_distinct_keys(type, items);
       return items;
     default:
-      return scalar(type, scalar_text(json));
+      return value_from_text(type, scalar_text(json));
   }
 }
 

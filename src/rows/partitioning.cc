@@ -38,9 +38,20 @@ Hash of_number(T value, Hash hash) {
   return of_bytes({reinterpret_cast<const char*>(&value), sizeof value}, hash);
 }
 
-Hash of_fields(const DataType& schema, ByteView row, std::size_t columns, Hash hash);
+Hash of_fields(const DataType& schema, ByteView row, std::size_t columns, Hash hash,
+               IntervalDays days);
 
-Hash of_value(const DataType& type, const Cell& cell, Hash hash) {
+// Both kinds have 16 bytes, with their microseconds at either end.
+Hash of_time_parts(const DataType& type, ByteView parts, Hash hash, IntervalDays days) {
+  if (parts.size() != 16) throw_bad_row("a timestamp or an interval does not have 16 bytes");
+  if (type.kind == TypeKind::timestamp_nanos)
+    return of_bytes(parts.substr(8, 4), of_bytes(parts.substr(0, 8), hash));
+  hash = of_bytes(parts.substr(8), hash);
+  if (days == IntervalDays::hashed) hash = of_bytes(parts.substr(4, 4), hash);
+  return of_bytes(parts.substr(0, 4), hash);
+}
+
+Hash of_value(const DataType& type, const Cell& cell, Hash hash, IntervalDays days) {
   if (cell.is_null()) return hash;
   if (type.kind == TypeKind::float32) return of_number(cell.as<float>(), hash);
   if (type.kind == TypeKind::float64) return of_number(cell.as<double>(), hash);
@@ -50,46 +61,48 @@ Hash of_value(const DataType& type, const Cell& cell, Hash hash) {
                                     : of_number(static_cast<std::int32_t>(number), hash);
   }
   if (type.kind == TypeKind::structure)
-    return of_fields(type, cell.payload(), type.children.size(), hash);
+    return of_fields(type, cell.payload(), type.children.size(), hash, days);
+  if (type.kind == TypeKind::timestamp_nanos || type.kind == TypeKind::calendar_interval)
+    return of_time_parts(type, cell.payload(), hash, days);
   if (type.children.empty() && !has_certain_hash(type))
     throw Unsupported("a key of the type " + type.name);
   if (type.kind == TypeKind::array) {
     const ArrayView array(cell.payload(), element_width(type.children[0].type));
     for (std::size_t i = 0; i < array.size(); ++i)
-      hash = of_value(type.children[0].type, array[i], hash);
+      hash = of_value(type.children[0].type, array[i], hash, days);
     return hash;
   }
   if (type.kind == TypeKind::map) {
     const MapView map(cell.payload(), type);
     for (std::size_t i = 0; i < map.keys.size(); ++i) {
       hash = of_value(type.children[1].type, map.values[i],
-                      of_value(type.children[0].type, map.keys[i], hash));
+                      of_value(type.children[0].type, map.keys[i], hash, days), days);
     }
     return hash;
   }
   return of_bytes(cell.payload(), hash);
 }
 
-Hash of_fields(const DataType& schema, ByteView row, std::size_t columns, Hash hash) {
+Hash of_fields(const DataType& schema, ByteView row, std::size_t columns, Hash hash,
+               IntervalDays days) {
   const RowView view(row, schema.children.size());
-  for (std::size_t i = 0; i < columns; ++i) hash = of_value(schema.children[i].type, view[i], hash);
+  for (std::size_t i = 0; i < columns; ++i)
+    hash = of_value(schema.children[i].type, view[i], hash, days);
   return hash;
 }
 
 }  // namespace
 
-std::int32_t spark_hash(const DataType& schema, ByteView row, std::size_t columns) {
+std::int32_t spark_hash(const DataType& schema, ByteView row, std::size_t columns,
+                        IntervalDays days) {
   constexpr Hash seed = 42;
-  return static_cast<std::int32_t>(of_fields(schema, row, columns, seed));
+  return static_cast<std::int32_t>(of_fields(schema, row, columns, seed, days));
 }
 
 bool has_certain_hash(const DataType& type) {
-  return (type.kind < TypeKind::spatial || type.kind >= TypeKind::array) &&
+  return (type.kind < TypeKind::spatial || type.kind == TypeKind::timestamp_nanos ||
+          type.kind >= TypeKind::array) &&
          std::ranges::all_of(type.children, has_certain_hash, &Field::type);
-}
-
-int partition_of(const DataType& schema, ByteView row, std::size_t columns, int partitions) {
-  return (spark_hash(schema, row, columns) % partitions + partitions) % partitions;
 }
 
 }  // namespace statekeep

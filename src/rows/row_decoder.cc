@@ -22,7 +22,7 @@ void take_version(ByteView& bytes) {
   if (take(bytes, 1)[0] != encoding_version) throw_bad_row("a row is not in RocksDB's encoding");
 }
 
-void copy_fields(RowWriter& writer, const DataType& type, ByteView row) {
+void add_fields(RowWriter& writer, const DataType& type, ByteView row) {
   const RowView view(row, type.children.size());
   for (std::size_t i = 0; i < type.children.size(); ++i)
     writer.add_copy(type.children[i].type, view[i]);
@@ -37,12 +37,15 @@ ByteView unwrap_row(ByteView stored) {
   return stored.substr(1);
 }
 
+std::pair<DataType, DataType> RowEncoding::key_parts() const {
+  const std::vector<Field>& fields = key.children;
+  auto cut = fields.begin() + static_cast<std::ptrdiff_t>(std::min(prefix_columns, fields.size()));
+  if (key_form >= KeyForm::timestamp_last && !fields.empty()) cut = fields.end() - 1;
+  return {struct_of({fields.begin(), cut}), struct_of({cut, fields.end()})};
+}
+
 RowDecoder::RowDecoder(const RowEncoding& encoding) : encoding_(encoding) {
-  const std::vector<Field>& fields = encoding.key.children;
-  std::size_t cut = std::min(encoding.prefix_columns, fields.size());
-  if (encoding.key_form >= KeyForm::timestamp_last && !fields.empty()) cut = fields.size() - 1;
-  key_start_.children.assign(fields.begin(), fields.begin() + static_cast<std::ptrdiff_t>(cut));
-  key_rest_.children.assign(fields.begin() + static_cast<std::ptrdiff_t>(cut), fields.end());
+  std::tie(key_start_, key_rest_) = encoding.key_parts();
 }
 
 ByteView RowDecoder::key(ByteView stored) {
@@ -66,8 +69,8 @@ ByteView RowDecoder::key_part(const DataType& type, ByteView stored, bool has_sc
 ByteView RowDecoder::joined_key(ByteView first, ByteView second) {
   std::string& row = rebuilt_.emplace_back();
   RowWriter writer(row, encoding_.key.children.size());
-  copy_fields(writer, key_start_, first);
-  copy_fields(writer, key_rest_, second);
+  add_fields(writer, key_start_, first);
+  add_fields(writer, key_rest_, second);
   return row;
 }
 

@@ -36,6 +36,9 @@ struct RowEncoding {
   std::string merge_delimiter = ",";
   bool is_avro = false;
   std::map<int, DataType> avro_value_schemas;  ///< By the id in each value.
+
+  /// The fields before and after the cut that the key's form makes.
+  std::pair<DataType, DataType> key_parts() const;
 };
 
 /// Gives bare UnsafeRows, which last until release() and as long as what they came from.

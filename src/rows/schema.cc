@@ -88,6 +88,7 @@ class SchemaParser {
     if (const Json* nullable = json.find("nullable")) field.nullable = nullable->boolean();
     if (const Json* metadata = json.find("metadata")) {
       field.is_session_window = metadata->find("spark.sessionWindow") != nullptr;
+      field.is_event_time = metadata->find("spark.watermarkDelayMs") != nullptr;
     }
     return field;
   }
@@ -110,10 +111,12 @@ Json type_json(const DataType& type) {
   }
   if (type.kind != TypeKind::structure) return type.name;
   const auto field_json = [](const Field& field) {
-    return Json::object({{"name", field.name},
-                         {"type", type_json(field.type)},
-                         {"nullable", field.nullable},
-                         {"metadata", Json::object()}});
+    return Json::object(
+        {{"name", field.name},
+         {"type", type_json(field.type)},
+         {"nullable", field.nullable},
+         {"metadata", field.is_session_window ? Json::object({{"spark.sessionWindow", true}})
+                                              : Json::object()}});
   };
   return Json::object({{"type", "struct"}, {"fields", Json::array(children, field_json)}});
 }

@@ -45,6 +45,8 @@ struct DataType {
   /// A struct's fields, an array's element, or a map's key and value.
   std::vector<Field> children;
 
+  /// Whether it is a timestamp that stands for an instant.
+  bool has_zone() const { return kind == TypeKind::timestamp || name.starts_with("timestamp_ltz"); }
   /// A decimal of up to 18 digits is stored as a long, a wider one as bytes.
   bool is_wide_decimal() const { return kind == TypeKind::decimal && precision > 18; }
   /// A row keeps 16 bytes for such a field even when it is null, to update it in place.
@@ -61,6 +63,7 @@ struct Field {
   DataType type;
   bool nullable = true;
   bool is_session_window = false;
+  bool is_event_time = false;  ///< It has a watermark.
 };
 
 /// Reads Spark's JSON for a struct. Throws Malformed.

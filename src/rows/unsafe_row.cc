@@ -147,6 +147,14 @@ void RowWriter::add_payload(const DataType& type, ByteView payload) {
   if (out_.size() - start_ > 2047 * mib) throw_bad_row("a row has 2 GiB or more");
 }
 
+ByteView copy_fields(const RowView& from, std::size_t first, const DataType& type,
+                     std::string& row) {
+  row.clear();
+  RowWriter writer(row, type.children.size());
+  for (const Field& field : type.children) writer.add_copy(field.type, from[first++]);
+  return row;
+}
+
 void RowWriter::add_copy(const DataType& type, const Cell& cell) {
   if (cell.is_null()) {
     add_null(type);

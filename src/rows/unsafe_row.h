@@ -129,4 +129,8 @@ class RowWriter {
   std::size_t added_ = 0;
 };
 
+/// Makes `row` a row of `type`, from the fields of `from` that start at `first`.
+ByteView copy_fields(const RowView& from, std::size_t first, const DataType& type,
+                     std::string& row);
+
 }  // namespace statekeep

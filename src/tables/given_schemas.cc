@@ -6,9 +6,8 @@
 #include "rows/ddl.h"
 
 namespace statekeep {
-namespace {
 
-DataType parse_given(const std::string& option, std::string_view text) {
+DataType parse_given_schema(const std::string& option, std::string_view text) {
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   try {
     return trim(text).starts_with('{') ? parse_schema_json(text) : parse_ddl(text);
@@ -19,13 +18,11 @@ DataType parse_given(const std::string& option, std::string_view text) {
   }
 }
 
-}  // namespace
-
 std::optional<StoreSchema> given_schema(const Operator& op, const std::string& store,
                                         const ReadOptions& options) {
   if (!options.key_schema || !options.value_schema) return std::nullopt;
-  StoreSchema schema{parse_given("--key-schema", *options.key_schema),
-                     parse_given("--value-schema", *options.value_schema)};
+  StoreSchema schema{parse_given_schema("--key-schema", *options.key_schema),
+                     parse_given_schema("--value-schema", *options.value_schema)};
   if (options.join_side == "none") return schema;
   if (store.ends_with("keyToNumValues"))
     return StoreSchema{schema.key, struct_of({{"value", simple_type("long")}})};

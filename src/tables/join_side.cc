@@ -123,11 +123,7 @@ class JoinSideTable final : public DerivedTable {
     }
 
     ByteView leading_fields(const RowView& from, const DataType& type) {
-      std::string& row = new_row();
-      RowWriter writer(row, type.children.size());
-      for (std::size_t i = 0; i < type.children.size(); ++i)
-        writer.add_copy(type.children[i].type, from[i]);
-      return row;
+      return copy_fields(from, 0, type, new_row());
     }
 
     const JoinSideTable& table_;

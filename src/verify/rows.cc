@@ -1,8 +1,6 @@
 #include "verify/rows.h"
 
 #include <fmt/format.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include <algorithm>
 
@@ -10,28 +8,11 @@
 #include "checkpoint/journal.h"
 #include "rows/partitioning.h"
 #include "rows/row_check.h"
+#include "store/digest.h"
 #include "tables/selection.h"
 
 namespace statekeep {
 namespace {
-
-// Of a set of rows, in any order.
-struct Digest {
-  std::int64_t rows = 0;
-  std::uint64_t sum = 0;
-  bool operator==(const Digest&) const = default;
-};
-
-Digest digest_of(RecordCursor& rows) {
-  Digest digest;
-  for (RecordBlock block; rows.next(block); digest.rows += std::ssize(block)) {
-    for (const auto& [key, value, type] : block) {
-      digest.sum +=
-          XXH3_64bits_withSeed(value.data(), value.size(), XXH3_64bits(key.data(), key.size()));
-    }
-  }
-  return digest;
-}
 
 // Checks the records of one family, or of a store that has none.
 class RowChecker {
@@ -52,7 +33,7 @@ class RowChecker {
       const ByteView key = decoder_.key(record.key.substr(prefix_size_));
       check_row(encoding_.key, key);
       const auto home =
-          placement_ ? std::optional(placement_->partition_of(encoding_.key, key, partitions))
+          placement_ ? std::optional(partition_of(placement_->hash(encoding_.key, key), partitions))
                      : std::nullopt;
       if (record.type == RecordType::remove) return std::nullopt;
       part = condition::bad_value_row;

@@ -1,0 +1,137 @@
+#include "import/bound_input.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "rows/values.h"
+
+namespace statekeep {
+
+BoundInput::BoundInput(const InputSource& source) : blame_(source.blame()), input_(source.open()) {}
+
+bool BoundInput::has_column(std::string_view name) const {
+  return std::ranges::count(input_->columns(), name, to_lower) > 0;
+}
+
+// Exact names come first, since fields may differ only by case.
+BoundInput::Slot* BoundInput::slot_named(const std::string& name) {
+  for (const bool is_exact : {true, false}) {
+    for (const bool is_bare : {false, true}) {
+      std::vector<Slot*> found;
+      for (Slot& slot : slots_) {
+        const std::string& known = is_bare ? slot.type.name : slot.name;
+        if (is_exact ? known == name : to_lower(known) == to_lower(name)) found.push_back(&slot);
+      }
+      if (found.size() == 1) return found[0];
+      if (found.empty()) continue;
+      throw Malformed(fmt::format("the column {} may be {} or {}; give it one of those names",
+                                  excerpt(name), found[0]->name, found[1]->name));
+    }
+  }
+  return nullptr;
+}
+
+bool BoundInput::is_ignored(const std::string& name, Needs needs) const {
+  const std::string lower = to_lower(name);
+  if (lower == "partition_id") return true;
+  const std::string start = lower.substr(0, lower.find('.'));
+  if (needs == Needs::some_key_fields)
+    return lower.starts_with("value.") || start == "list_value" || start == "map_value";
+  return std::ranges::any_of(wanted_, [&](const Field& column) {
+    return column.name == lower && column.type.kind == TypeKind::structure &&
+           column.type.children.empty();
+  });
+}
+
+void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::string& advice) {
+  wanted_ = wanted;
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (!is_opened_column(wanted[i].name)) {
+      slots_.push_back({i, std::nullopt, wanted[i].name, wanted[i]});
+      continue;
+    }
+    const std::vector<std::string> fields = distinct_names(wanted[i].type);
+    for (std::size_t field = 0; field < fields.size(); ++field) {
+      slots_.push_back(
+          {i, field, wanted[i].name + "." + fields[field], wanted[i].type.children[field]});
+      slots_.back().type.name = fields[field];
+    }
+  }
+  for (const Slot& slot : slots_) names.push_back(slot.name);
+
+  Blame blame = blame_;
+  blame.next_step = fmt::format("the columns are {}{}", join(names, ", "), advice);
+  const std::vector<std::string>& columns = input_->columns();
+  parse_file(blame, [&] {
+    for (std::size_t column = 0; column < columns.size(); ++column) {
+      Slot* slot = slot_named(columns[column]);
+      if (slot == nullptr && is_ignored(columns[column], needs)) continue;
+      if (slot == nullptr) {
+        throw Malformed(fmt::format("the state has no column {}{}", excerpt(columns[column]),
+                                    column == 0 ? "; in CSV, the first line is the header" : ""));
+      }
+      if (slot->column) throw Malformed("the column " + excerpt(slot->name) + " is given twice");
+      slot->column = column;
+    }
+    if (columns.empty()) return;
+    if (needs == Needs::some_key_fields && given_fields().empty())
+      throw Malformed("no column is a field of the key");
+    for (const Slot& slot : slots_) {
+      if (needs == Needs::all_columns && !slot.column && slot.type.type.kind != TypeKind::null)
+        throw Malformed("the column " + excerpt(slot.name) + " is missing");
+    }
+  });
+}
+
+std::vector<std::size_t> BoundInput::given_fields() const {
+  std::vector<std::size_t> fields;
+  for (const Slot& slot : slots_) {
+    if (slot.wanted == 0 && slot.field && slot.column) fields.push_back(*slot.field);
+  }
+  return fields;
+}
+
+bool BoundInput::next(Values& row) {
+  const Slot* reading = nullptr;
+  try {
+    if (!input_->next()) return false;
+    row.clear();
+    auto slot = slots_.begin();
+    for (std::size_t i = 0; i < wanted_.size(); ++i) {
+      Values fields;
+      fields.reserve(wanted_[i].type.children.size());
+      for (; slot != slots_.end() && slot->wanted == i; ++slot) {
+        reading = &*slot;
+        fields.push_back(slot->column ? input_->value(*slot->column, slot->type.type) : Value());
+      }
+      const bool is_whole = reading != nullptr && reading->wanted == i && !reading->field;
+      row.push_back(is_whole ? std::move(fields[0]) : Value(std::move(fields)));
+    }
+    return true;
+  } catch (const Malformed& fault) {
+    throw fault_in_row(reading == nullptr ? "" : reading->name, fault.what());
+  }
+}
+
+Error BoundInput::misfit(const Values& row, const Malformed& fault) const {
+  for (const Slot& slot : slots_) {
+    try {
+      std::string ignored;
+      const Value& value = slot.field ? row[slot.wanted].list()[*slot.field] : row[slot.wanted];
+      if (slot.column) encode_row(struct_of({slot.type}), {value}, ignored);
+    } catch (const Malformed& own) {
+      return fault_in_row(slot.name, std::string(own.what()).substr(slot.type.name.size() + 1));
+    }
+  }
+  return fault_in_row("", fault.what());
+}
+
+Error BoundInput::fault_in_row(const std::string& column, const std::string& cause) const {
+  return blamed(blame_, Malformed(fmt::format("row {}{}{}: {}", position(),
+                                              column.empty() ? "" : ", column ", column, cause)));
+}
+
+}  // namespace statekeep

@@ -1,0 +1,13 @@
+// The second half of a rewrite: one partition's rows come out of the sort, and are written.
+#pragma once
+
+#include "rewrite/partition_writer.h"
+#include "rewrite/shuffle.h"
+
+namespace statekeep::rewriting {
+
+/// Imported rows are checked for duplicates here, and get their counts and indexes.
+void gather(const OperatorPlan& plan, Merge& rows, PartitionWriter& out,
+            const RewriteOptions& options);
+
+}  // namespace statekeep::rewriting

@@ -1,0 +1,227 @@
+// Which table an import replaces, and with what schema.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "checkpoint/paths.h"
+#include "rewrite/blueprint.h"
+#include "rows/ddl.h"
+#include "tables/given_schemas.h"
+
+namespace statekeep::rewriting {
+namespace {
+
+std::string flag_for(const OperatorPlan& plan, const Table& table) {
+  if (table.role == Role::timers) return "--read-registered-timers";
+  if (is_transform_with_state(plan.op)) return "--state-var-name " + shell_word(table.name);
+  return "--store-name " + shell_word(table.name);
+}
+
+std::string flag_for(const Import& import) {
+  std::vector<std::string> flags;
+  if (import.registered_timers) flags.emplace_back("--read-registered-timers");
+  if (import.state_var_name)
+    flags.push_back("--state-var-name " + shell_word(trim(*import.state_var_name)));
+  if (flags.empty() || import.store_name != default_store)
+    flags.push_back("--store-name " + shell_word(trim(import.store_name)));
+  return join(flags, " ");
+}
+
+Table& table_for(OperatorPlan& plan, const Import& import) {
+  const std::vector<StateVariable> variables = state_variables(plan.op);
+  std::vector<std::string> choices;
+  for (Table& table : plan.tables) {
+    const bool is_offered =
+        is_transform_with_state(plan.op)
+            ? std::ranges::count(variables, table.name, &StateVariable::name) > 0
+            : !plan.op.is_join() || table.name != default_store;
+    if (!is_offered) continue;
+    if (flag_for(plan, table) == flag_for(import)) return table;
+    choices.push_back(flag_for(plan, table));
+  }
+  throw request_error(condition::option_invalid,
+                      fmt::format("operator {} ({}) has nothing to import into at {}", plan.op.id(),
+                                  plan.name, flag_for(import)),
+                      "give the import one of " + join(choices, ", "));
+}
+
+SchemaFile declared_json(const Operator& op, const std::string& table) {
+  const Paths paths(op.checkpoint());
+  const std::string path =
+      has_column_families(op)
+          ? join_path(paths.family_schemas(op.id(), default_store),
+                      last_name(op.metadata()->stores.front().schema_paths.back()))
+          : paths.schema(op.id(), table);
+  const std::string bytes = read_metadata_file(*op.checkpoint().file_system(), path).value_or("");
+  return parse_file({path, condition::schema_unreadable}, [&]() -> SchemaFile {
+    if (!has_column_families(op)) return parse_schema_file(bytes);
+    for (const FamilySchema& family : parse_family_schemas(bytes)) {
+      if (family.name == table) return {family.key_json, family.value_json};
+    }
+    throw Malformed("the schema file lacks the column family " + excerpt(table));
+  });
+}
+
+// DDL cannot say which field has the watermark, and few would think to repeat NOT NULL.
+Json inherited(Json type, const Json& old) {
+  if (!type.is_object() || !old.is_object() || type.find("fields") == nullptr ||
+      old.find("fields") == nullptr)
+    return type;
+  const auto with_old_traits = [&](Json field) {
+    for (const Json& before : old.at("fields").items()) {
+      if (before.at("name").string() != field.at("name").string()) continue;
+      const Json* nullable = before.find("nullable");
+      if (nullable != nullptr && !nullable->boolean()) field.set("nullable", false);
+      if (const Json* metadata = before.find("metadata")) field.set("metadata", *metadata);
+      field.set("type", inherited(field.at("type"), before.at("type")));
+      break;
+    }
+    return field;
+  };
+  type.set("fields", Json::array(type.at("fields").items(), with_old_traits));
+  return type;
+}
+
+void take_given(const char* option, const std::optional<std::string>& given, std::string& json,
+                DataType& type) {
+  if (!given) return;
+  type = parse_given_schema(option, *given);
+  std::string_view text = *given;
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  json = trim(text).starts_with('{')
+             ? Json::parse(text).dump()
+             : inherited(Json::parse(format_schema_json(type)), Json::parse(json)).dump();
+  type = parse_schema_json(json);
+}
+
+void take_from(const Checkpoint& other, const OperatorPlan& plan, Table& table) {
+  const Operator op(other, read_batch(other, std::nullopt), plan.op.id());
+  for (const Layout& layout : op.exists() ? layouts_of(op) : std::vector<Layout>()) {
+    if (layout.family.value_or(layout.store) != table.name) continue;
+    table.new_schema = declared_json(op, table.name);
+    table.to.encoding.key = layout.encoding.key;
+    table.to.encoding.value = layout.encoding.value;
+    return;
+  }
+  throw refusal(fmt::format("it has no schema for {} of operator {}", table.name, plan.op.id()),
+                "run the changed query there for one batch", other.path());
+}
+
+void take_schemas(const OperatorPlan& plan, Table& table, const Import& import) {
+  if (import.schema_from) {
+    if (import.key_schema || import.value_schema) {
+      throw request_error(condition::option_conflict,
+                          "--schema-from cannot go with --key-schema or --value-schema",
+                          "give one or the other");
+    }
+    take_from(*import.schema_from, plan, table);
+    return;
+  }
+  SchemaFile json = declared_json(plan.op, table.name);
+  if (!same_layout(parse_schema_json(json.value_json), table.from.encoding.value)) {
+    if (plan.name != operator_name::deduplication) {
+      throw refusal("this operator's schema file does not describe its rows exactly",
+                    "take the new schema from the changed query, with --schema-from");
+    }
+    json.value_json = format_schema_json(table.from.encoding.value);
+  }
+  take_given("--key-schema", import.key_schema, json.key_json, table.to.encoding.key);
+  take_given("--value-schema", import.value_schema, json.value_json, table.to.encoding.value);
+  table.new_schema = std::move(json);
+}
+
+void require_last_field(const DataType& before, const DataType& after) {
+  const Field& last = before.children.back();
+  if (!after.children.empty() && same_layout(after.children.back().type, last.type)) return;
+  throw refusal(fmt::format("the new schema does not end in the operator's own field, {} {}",
+                            last.name, type_ddl(last.type)),
+                "keep that field, as the last");
+}
+
+void check_new_schema(const OperatorPlan& plan, const Table& table) {
+  const RowEncoding& from = table.from.encoding;
+  const RowEncoding& to = table.to.encoding;
+  if (is_transform_with_state(plan.op) && !same_layout(from.key, to.key)) {
+    throw refusal("the key of a state variable cannot change, since other variables share it",
+                  "start the changed query afresh, and import into that checkpoint");
+  }
+  if (from.key_form != KeyForm::plain || table.role == Role::join_rows)
+    require_last_field(from.key, to.key);
+  const bool has_own_last = plan.table_named("$ttl_" + table.name) != nullptr ||
+                            (plan.op.is_join() && !from.value.children.empty() &&
+                             from.value.children.back().name == "matched");
+  if (has_own_last) require_last_field(from.value, to.value);
+}
+
+// After its key or value has changed.
+void refit(const OperatorPlan& plan, Table& table) {
+  RowEncoding& to = table.to.encoding;
+  if (plan.name == operator_name::session_window) to.prefix_columns = to.key.children.size() - 1;
+  for (auto& [id, schema] : to.avro_value_schemas) schema = to.value;
+  table.to.placement = placement_of(plan.op, {table.name, table.name, to});
+}
+
+void follow_key(const OperatorPlan& plan, const Table& rows, Table& derived) {
+  Json key = Json::parse(rows.new_schema->key_json);
+  std::vector<Json> fields = key.at("fields").items();
+  if (rows.role == Role::join_rows) fields.pop_back();
+  key.set("fields", Json::array(fields, std::identity()));
+  derived.new_schema = {key.dump(), declared_json(plan.op, derived.name).value_json};
+  derived.to.encoding.key = parse_schema_json(derived.new_schema->key_json);
+  refit(plan, derived);
+}
+
+void require_one_join_key(const OperatorPlan& plan) {
+  std::optional<DataType> shared;
+  for (const Table& table : plan.tables) {
+    if (!table.has_schema || table.name == default_store) continue;
+    DataType key = table.to.encoding.key;
+    key.children.resize(table.to.placement.columns);
+    if (!shared) shared = key;
+    if (same_layout(key, *shared)) continue;
+    throw refusal("the stores of a join would have different keys",
+                  "import the rows of both sides, with the same key");
+  }
+}
+
+}  // namespace
+
+void add_import(OperatorPlan& plan, const Import& import) {
+  Table& table = table_for(plan, import);
+  if (table.import != nullptr) {
+    throw request_error(condition::option_conflict, "two imports replace " + table.name,
+                        "put their files in one folder, and import that");
+  }
+  if (!table.has_schema) {
+    throw refusal("there is no schema file, because Spark wrote none before 3.1",
+                  "run one batch on a later Spark, which writes it",
+                  Paths(plan.op.checkpoint()).schema(plan.op.id(), table.name));
+  }
+  table.import = &import;
+  table.is_kept = false;
+  if (!import.key_schema && !import.value_schema && !import.schema_from) return;
+  take_schemas(plan, table, import);
+  check_new_schema(plan, table);
+  refit(plan, table);
+}
+
+void settle_imports(OperatorPlan& plan) {
+  for (const Table& table : plan.tables) {
+    if (table.import == nullptr) continue;
+    for (const Table* each : plan.derived_from(table)) {
+      Table& derived = plan.tables[static_cast<std::size_t>(each - plan.tables.data())];
+      if (!derived.has_schema) {
+        throw refusal("no schema file describes the column family " + excerpt(derived.name),
+                      "run one batch on Spark 4.1 or later, which records it");
+      }
+      derived.is_kept = false;
+      if (!same_layout(table.from.encoding.key, table.to.encoding.key))
+        follow_key(plan, table, derived);
+    }
+  }
+  if (plan.op.is_join()) require_one_join_key(plan);
+}
+
+}  // namespace statekeep::rewriting

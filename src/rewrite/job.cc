@@ -1,0 +1,243 @@
+#include "rewrite/job.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/pages.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "base/uuid.h"
+#include "repair/rewind.h"
+#include "rewrite/gathering.h"
+#include "rewrite/metadata_files.h"
+#include "rewrite/spreading.h"
+#include "verify/diagnosis.h"
+
+namespace statekeep::rewriting {
+namespace {
+
+constexpr std::uint64_t thread_bytes_min = 16 * mib;
+
+std::uint64_t budget_of(const RewriteOptions& options) {
+  const std::uint64_t bytes = options.memory_bytes.value_or(MemoryBudget::of_process().limit());
+  if (bytes >= thread_bytes_min) return bytes;
+  throw request_error(condition::option_invalid, "--memory cannot be " + size_text(bytes),
+                      "give it 16m or more");
+}
+
+template <class Item>
+std::vector<Item> share_of(const std::vector<Item>& all, Share share) {
+  std::vector<Item> own;
+  for (auto i = static_cast<std::size_t>(share.part); i < all.size();
+       i += static_cast<std::size_t>(share.parts))
+    own.push_back(all[i]);
+  return own;
+}
+
+// A partition, or one file of an import.
+struct Piece {
+  const OperatorPlan* plan = nullptr;
+  int number = 0;
+  const Table* table = nullptr;
+  InputSource source;
+};
+
+}  // namespace
+
+Ticket new_ticket(const Checkpoint& source, const RewriteOptions& options) {
+  if (options.batch_id.value_or(0) < 0) {
+    throw request_error(condition::option_negative, "--batch-id cannot be negative",
+                        "give it 0 or more");
+  }
+  return {read_batch(source, options.batch_id).id, random_uuid()};
+}
+
+Job::Job(const Checkpoint& source, const Location& target, RewriteOptions options,
+         const Ticket& ticket)
+    : source_(source),
+      target_(target, ticket.token),
+      options_(std::move(options)),
+      print_(source, ticket.batch_id, options_),
+      memory_bytes_(budget_of(options_)),
+      threads_(static_cast<int>(std::min(static_cast<std::uint64_t>(thread_count(options_.threads)),
+                                         memory_bytes_ / thread_bytes_min))) {}
+
+void Job::load_keys() {
+  for (const OperatorPlan& plan : print_.operators) {
+    if (!plan.deletions.empty()) keys_.try_emplace(plan.op.id(), plan, options_.storage);
+  }
+}
+
+std::vector<std::string> Job::begin() {
+  std::vector<std::string> notes = print_.notes;
+  const bool goes_back =
+      options_.batch_id && std::ranges::max(committed_batches(source_)) > print_.batch.id;
+  if (goes_back) {
+    const std::vector<std::string> effects = effects_of_going_back(source_, print_.batch);
+    if (!options_.accept_sink_effects) {
+      throw request_error(condition::sink_effects, join(effects, " "),
+                          "add --accept-sink-effects to go ahead");
+    }
+    notes.insert(notes.end(), effects.begin(), effects.end());
+  }
+  read_query_metadata(source_);
+  target_.check(source_, options_);
+  load_keys();
+  for (const OperatorPlan& plan : print_.operators) {
+    for (const Table& table : plan.tables) {
+      if (table.import == nullptr || table.import->rows.file.empty()) continue;
+      check_columns(plan, table, sources_of(table.import->rows, options_.storage).front());
+    }
+  }
+  target_.claim();
+  copy_logs(source_, print_, target_.location(), !goes_back, notes);
+  return notes;
+}
+
+// work(outcome, take) runs once on each thread, and take() gives it the next number, if any.
+template <class Work>
+Outcome Job::on_all_threads(std::size_t count, const Work& work) {
+  std::atomic<std::size_t> next = 0;
+  std::mutex mutex;
+  Outcome whole;
+  int done = 0;
+  ThreadPool pool(threads_);
+  for_each_index(pool, static_cast<std::size_t>(threads_), [&](std::size_t /*thread*/) {
+    bool has_piece = false;
+    const auto take = [&]() -> std::optional<std::size_t> {
+      throw_if_stopped(options_.stop);
+      if (std::exchange(has_piece, true) && options_.on_progress) {
+        const std::scoped_lock lock(mutex);
+        options_.on_progress(++done, static_cast<int>(count));
+      }
+      const std::size_t number = next++;
+      return number < count ? std::optional(number) : std::nullopt;
+    };
+    Outcome own;
+    try {
+      work(own, take);
+    } catch (...) {
+      next = count;
+      throw;
+    }
+    const std::scoped_lock lock(mutex);
+    whole.merge(own);
+  });
+  return whole;
+}
+
+Outcome Job::spread(Share share, RunStore& runs) {
+  target_.require_ours();
+  load_keys();
+  std::vector<Piece> shared;
+  std::vector<Piece> pieces;
+  for (const OperatorPlan& plan : print_.operators) {
+    for (const Table& table : plan.tables) {
+      if (table.import == nullptr) continue;
+      int file = 0;
+      for (const InputSource& source : sources_of(table.import->rows, options_.storage)) {
+        if (source.stream != nullptr) pieces.push_back({&plan, share.part, &table, source});
+        if (source.stream == nullptr) shared.push_back({&plan, file++, &table, source});
+      }
+    }
+    for (int partition = 0; partition < plan.partitions_before; ++partition)
+      shared.push_back({&plan, partition});
+  }
+  std::ranges::copy(share_of(shared, share), std::back_inserter(pieces));
+
+  const std::uint64_t thread_bytes = memory_bytes_ / static_cast<std::uint64_t>(threads_);
+  Outcome outcome = on_all_threads(pieces.size(), [&](Outcome& own, const auto& take) {
+    Sorter sorter(runs, std::min(thread_bytes / 4, 256 * mib));
+    while (const auto number = take()) {
+      const Piece& piece = pieces[*number];
+      const std::int64_t id = piece.plan->op.id();
+      const KeySet* keys = keys_.contains(id) ? &keys_.at(id) : nullptr;
+      if (keys != nullptr) own.operators[id].keys_found.resize(keys->size(), '0');
+      const Spreader spreader{*piece.plan, keys, sorter, own.operators[id], options_.stop};
+      if (piece.table == nullptr) {
+        spreader.spread_partition(piece.number, thread_bytes / 2);
+      } else {
+        spreader.spread_import(*piece.table, piece.source, static_cast<std::size_t>(piece.number));
+      }
+    }
+    sorter.flush();
+  });
+  outcome.bytes_spilled = runs.bytes_spilled;
+  for (const Run& run : runs.runs) outcome.runs.push_back(run.path);
+  return outcome;
+}
+
+Outcome Job::gather(Share share, const std::vector<Run>& runs) {
+  std::vector<Piece> all;
+  for (const OperatorPlan& plan : print_.operators) {
+    for (int partition = 0; partition < plan.partitions; ++partition)
+      all.push_back({&plan, partition});
+  }
+  const std::vector<Piece> pieces = share_of(all, share);
+  const std::uint64_t thread_bytes = memory_bytes_ / static_cast<std::uint64_t>(threads_);
+  return on_all_threads(pieces.size(), [&](Outcome& own, const auto& take) {
+    while (const auto number = take()) {
+      const OperatorPlan& plan = *pieces[*number].plan;
+      const int partition = pieces[*number].number;
+      Merge rows(runs, bucket_of(plan, partition), thread_bytes / 8);
+      PartitionWriter out(print_, plan, target_.location(), partition, thread_bytes / 4);
+      rewriting::gather(plan, rows, out, options_);
+      target_.require_ours();
+      own.operators[plan.op.id()].written[partition] = out.finish();
+    }
+  });
+}
+
+std::string Job::spread_shared(Share share) {
+  RunStore runs(0, target_.shuffle());
+  return format_outcome(spread(share, runs));
+}
+
+std::string Job::gather_shared(Share share, const std::vector<std::string>& spread) {
+  std::vector<Run> runs;
+  for (const std::string& path : merged_outcomes(spread).runs)
+    runs.emplace_back(target_.location().file_system->open(path), path);
+  return format_outcome(gather(share, runs));
+}
+
+RewriteReport Job::run() {
+  try {
+    const Pages::Recycling recycling;
+    std::vector<std::string> notes = begin();
+    RunStore runs(memory_bytes_ / 4, std::nullopt);
+    Outcome outcome = spread({}, runs);
+    outcome.merge(gather({}, runs.runs));
+    return finish(outcome, std::move(notes));
+  } catch (...) {
+    abandon();
+    throw;
+  }
+}
+
+RewriteReport Job::finish(const Outcome& outcome, std::vector<std::string> notes) const {
+  target_.require_ours();
+  const Location& target = target_.location();
+  RewriteReport report{target.path, print_.batch.id, {}, outcome.bytes_spilled, std::move(notes)};
+  VerifyOptions checking{.depth = Depth::quick, .threads = threads_, .stop = options_.stop};
+  for (const OperatorPlan& plan : print_.operators) {
+    const auto done = outcome.operators.find(plan.op.id());
+    if (done == outcome.operators.end() || std::ssize(done->second.written) != plan.partitions)
+      throw misuse_error("a rewrite cannot finish before all of its partitions are written");
+    const Outcome::OfOperator& op = done->second;
+    report.operators.push_back({plan.op.id(), plan.name, plan.partitions, op.kept, op.imported,
+                                op.deleted, std::ranges::count(op.keys_found, '0')});
+    write_operator_files(plan, target, options_.partitions);
+    // Only counts that are imported can disagree with their rows.
+    const auto holds_counts = [](const Table& table) {
+      return table.import != nullptr && table.name.ends_with("-keyToNumValues");
+    };
+    if (std::ranges::any_of(plan.tables, holds_counts)) checking.depth = Depth::deep;
+  }
+  write_commit(source_, print_, target, outcome);
+  target_.release(read_query_metadata(source_), checking);
+  return report;
+}
+
+}  // namespace statekeep::rewriting

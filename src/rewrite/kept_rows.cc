@@ -1,0 +1,205 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "io/companions.h"
+#include "io/witnesses.h"
+#include "rewrite/spreading.h"
+#include "rows/row_encoder.h"
+#include "store/families.h"
+#include "store/row_table.h"
+#include "store/scans.h"
+#include "verify/diagnosis.h"
+
+namespace statekeep::rewriting {
+namespace {
+
+// The target's fresh checksums must not vouch for a file that Hadoop's checksum disputes.
+void require_undisputed(const StoreFolder& folder, const StateFile& name) {
+  FileSystem& file_system = folder.file_system();
+  const std::string path = folder.path_of(name);
+  if (!file_system.exists(hadoop_checksum_path(path)) || file_system.exists(sidecar_path(path)))
+    return;
+  const std::shared_ptr file = file_system.open(path);
+  if (!file) return;
+  const Testimony hadoop = WitnessedFile(file_system, path, file, false).testify().hadoop;
+  if (hadoop.objects()) throw damage_error(condition::cannot_load, path, hadoop.objection, "");
+}
+
+// One store of one partition.
+class StoreSpreader {
+ public:
+  StoreSpreader(const Spreader& spreader, std::size_t store, int partition)
+      : spreader_(spreader),
+        plan_(spreader.plan),
+        store_(store),
+        partition_(partition),
+        folder_(plan_.op.folder(plan_.op.store_names()[store], partition)),
+        checksums_(target_checksums(plan_)),
+        converts_(plan_.provider != folder_.provider) {}
+
+  void run(std::uint64_t index_bytes) {
+    const VersionId version =
+        plan_.op.committed_version(plan_.op.store_names()[store_], partition_);
+    OpenVersion opened = open_version(folder_, version);
+    if (opened.snapshot_name) require_undisputed(folder_, *opened.snapshot_name);
+    constexpr std::uint64_t bytes_for_each_compressed = 6;
+    std::uint64_t change_bytes = 0;
+    for (const OpenFile& file : opened.changes) {
+      require_undisputed(folder_, file.name);
+      change_bytes += file.content()->size();
+    }
+    const std::uint64_t passes = 1 + bytes_for_each_compressed * change_bytes / index_bytes;
+    find_tables(opened);
+    spread(std::move(opened), 0, passes);
+    for (std::uint64_t pass = 1; pass < passes; ++pass)
+      spread(open_version(folder_, version), pass, passes);
+  }
+
+ private:
+  struct Route {
+    const Table& table;
+    std::string tag;
+    bool is_counted;
+    RowDecoder decoder;
+    RowEncoder encoder;
+  };
+
+  void find_tables(const OpenVersion& opened) {
+    for (std::size_t i = 0; i < plan_.tables.size(); ++i) {
+      const Table& table = plan_.tables[i];
+      if (table.store != store_) continue;
+      const auto prefix =
+          table.prefix.empty() ? "" : FamilyFilter(folder_, table.name, opened).prefix();
+      if (!prefix) continue;
+      const bool is_index = (table.name.starts_with('$') && table.role != Role::timers) ||
+                            (plan_.op.is_join() && (table.name.ends_with("-keyToNumValues") ||
+                                                    table.name.ends_with("-tsWithKey")));
+      Route route{
+          table, {}, !is_index, RowDecoder(table.from.encoding), RowEncoder(table.to.encoding)};
+      append_be(route.tag, static_cast<std::uint16_t>(i));
+      routes_.emplace(family_of(*prefix), std::move(route));
+    }
+  }
+
+  void spread(OpenVersion opened, std::uint64_t pass, std::uint64_t passes) {
+    ScanFilter filter;
+    if (passes > 1) {
+      filter.keep = [=](RecordBlock& block) {
+        std::erase_if(block, [&](const Record& record) {
+          return record.type != RecordType::remove_range &&
+                 RowTable::hash(record.key) % passes != pass;
+        });
+      };
+    }
+    const auto rows = scan_state(std::move(opened), folder_.merge_delimiter, std::move(filter));
+    const Blame blame{folder_.path, condition::bad_key_row};
+    for (RecordBlock block; rows->next(block);) {
+      throw_if_stopped(spreader_.stop);
+      parse_file(blame, [&] {
+        for (const Record& row : block) spread_row(row);
+      });
+    }
+  }
+
+  Route& route_of(ByteView stored_key) {
+    const std::uint16_t id = plan_.families.by_name.empty() ? 0 : family_of(stored_key);
+    const auto route = routes_.find(id);
+    if (route != routes_.end()) return route->second;
+    throw damage_error(condition::families_lost, folder_.path,
+                       fmt::format("there are rows of column family {}, which neither the schema "
+                                   "file nor the zip of partition 0 names",
+                                   id),
+                       "");
+  }
+
+  int new_partition(const Table& table, ByteView key) const {
+    const std::int32_t hash = table.from.placement.hash(table.from.encoding.key, key);
+    const int expected = partition_of(hash, plan_.partitions_before);
+    if (expected == partition_) return partition_of(hash, plan_.partitions);
+    const std::string cause =
+        fmt::format("partition {} of operator {} holds a key whose hash puts it in partition {}",
+                    partition_, plan_.op.id(), expected);
+    if (has_strict_placement(plan_.op))
+      throw damage_error(condition::damaged_checkpoint, folder_.path, cause, "");
+    throw refusal(cause +
+                      ": without strict distribution, Spark kept a partitioning that the "
+                      "checkpoint does not record",
+                  "leave out --partitions; or export this operator and --import it, which places "
+                  "its keys anew and turns strict distribution on",
+                  folder_.path);
+  }
+
+  void spread_row(const Record& row) {
+    Route& route = route_of(row.key);
+    const Table& table = route.table;
+    if (!table.is_kept) return;
+    const ByteView stored = row.key.substr(table.prefix.size());
+    route.decoder.release();
+    const bool needs_key = plan_.places_keys || converts_ || spreader_.deletions != nullptr;
+    const ByteView key = needs_key ? route.decoder.key(stored) : ByteView();
+    Outcome::OfOperator& outcome = spreader_.outcome;
+    const bool is_deleted = spreader_.deletions != nullptr &&
+                            spreader_.deletions->matches(table, key, outcome.keys_found);
+    if (route.is_counted) ++(is_deleted ? outcome.deleted : outcome.kept);
+    if (is_deleted) return;
+
+    key_.assign(route.tag).append(table.prefix);
+    ByteView value = row.value;
+    if (converts_) {
+      route.encoder.add_key(key, key_);
+      value_.clear();
+      route.encoder.add_value(route.decoder.value(folder_.row_checksums.plain(value, buffer_)),
+                              value_);
+      value = value_;
+    } else {
+      key_ += stored;
+    }
+    const ByteView new_key = ByteView(key_).substr(table_tag_size);
+    if (checksums_.are_present() && new_key != row.key) {
+      value = converts_ ? checksums_.protect_value(new_key, value, buffer_)
+                        : checksums_.protect_anew(new_key, value, buffer_);
+    }
+    const int partition = plan_.places_keys ? new_partition(table, key) : partition_;
+    spreader_.sorter.add(bucket_of(plan_, partition), key_, value);
+  }
+
+  const Spreader& spreader_;
+  const OperatorPlan& plan_;
+  std::size_t store_;
+  int partition_;
+  StoreFolder folder_;
+  RowChecksums checksums_;
+  bool converts_;
+  std::map<std::uint16_t, Route> routes_;
+  std::string key_;
+  std::string value_;
+  std::string buffer_;
+};
+
+}  // namespace
+
+RowChecksums target_checksums(const OperatorPlan& plan) {
+  const OffsetEntry& offsets = plan.op.batch().offsets;
+  StoreFolder folder{.provider = plan.provider, .merge_delimiter = offsets.merge_delimiter()};
+  if (offsets.has_row_checksums()) folder.expect_row_checksums();
+  return folder.row_checksums;
+}
+
+void Spreader::spread_partition(int partition, std::uint64_t index_bytes) const {
+  for (std::size_t store = 0; store < plan.op.store_names().size(); ++store) {
+    const auto is_needed = [&](const Table& table) {
+      return table.store == store && table.is_kept;
+    };
+    if (std::ranges::none_of(plan.tables, is_needed)) continue;
+    const auto damage = damage_in([&] { StoreSpreader(*this, store, partition).run(index_bytes); });
+    if (damage) {
+      throw with_next_step(*damage,
+                           "see what `statekeep verify --deep` says of the source; repair it, or "
+                           "give --batch-id a batch that loads");
+    }
+  }
+}
+
+}  // namespace statekeep::rewriting

@@ -1,0 +1,61 @@
+#include "rewrite/partition_writer.h"
+
+#include <algorithm>
+
+#include "base/uuid.h"
+#include "checkpoint/paths.h"
+#include "rewrite/spreading.h"
+#include "store/open_version.h"
+#include "verify/diagnosis.h"
+
+namespace statekeep::rewriting {
+
+PartitionWriter::PartitionWriter(const Blueprint& print, const OperatorPlan& plan,
+                                 const Location& target, int partition,
+                                 std::uint64_t memory_bytes) {
+  const std::vector<std::string>& stores = plan.op.store_names();
+  const engine::SnapshotBuilder::Form form{print.codec, plan.zip_version, plan.families,
+                                           std::min(memory_bytes / stores.size(), 256 * mib)};
+  for (const std::string& store : stores) {
+    Output& output = outputs_.emplace_back();
+    output.store = store;
+    output.folder = {.files = {target.file_system},
+                     .path = Paths(target.path).store(plan.op.id(), partition, store),
+                     .provider = plan.provider,
+                     .merge_delimiter = print.batch.offsets.merge_delimiter(),
+                     .value_sizes = ValueSizes::as_written,
+                     .row_checksums = target_checksums(plan)};
+    output.file = {print.batch.version(), snapshot_kind(plan.provider),
+                   print.checkpoint_format == 2 ? random_uuid() : ""};
+    output.builder = std::make_unique<engine::SnapshotBuilder>(output.folder, output.file, form);
+  }
+}
+
+void PartitionWriter::add(const Table& table, const Record& row) {
+  Output& output = outputs_[table.store];
+  output.builder->add(row);
+  output.digest.add(row);
+}
+
+std::vector<std::string> PartitionWriter::finish() {
+  std::vector<std::string> ids(outputs_.size());
+  for (Output& output : outputs_) {
+    output.builder->finish();
+    output.builder.reset();
+    Digest found;
+    const auto damage =
+        damage_in([&] { found = digest_of(*open_snapshot(output.folder, output.file)->scan({})); });
+    if (damage || found != output.digest) {
+      throw Error({ErrorKind::failure, std::string(condition::io_failed),
+                   output.folder.path_of(output.file),
+                   "the snapshot does not read back as it was written" +
+                       (damage ? ": " + damage->cause() : ""),
+                   "check the health of that storage, and run the rewrite again"});
+    }
+    const auto position = std::ranges::find(join_stores, output.store) - join_stores.begin();
+    ids[static_cast<std::size_t>(position) % ids.size()] = output.file.id;
+  }
+  return ids;
+}
+
+}  // namespace statekeep::rewriting

@@ -1,0 +1,155 @@
+// Finds an operator's tables, and how they depend on each other.
+#include <algorithm>
+
+#include "checkpoint/inference.h"
+#include "checkpoint/paths.h"
+#include "rewrite/blueprint.h"
+#include "store/open_version.h"
+#include "store/rocksdb/snapshot_files.h"
+#include "verify/diagnosis.h"
+
+namespace statekeep::rewriting {
+namespace {
+
+constexpr std::string_view join_rows_suffix = "-keyWithIndexToValue";
+
+Role role_of(const Operator& op, const std::string& name, const RowEncoding& encoding) {
+  for (const StateVariable& variable : state_variables(op)) {
+    if (variable.name == name && variable.kind == VariableKind::map) return Role::map;
+    if (variable.name == name && variable.kind == VariableKind::timers) return Role::timers;
+  }
+  if (encoding.is_list) return Role::list;
+  return op.is_join() && name.ends_with(join_rows_suffix) ? Role::join_rows : Role::plain;
+}
+
+Table table_of(const Operator& op, const Layout& layout) {
+  Table table;
+  table.name = layout.family.value_or(layout.store);
+  table.role = role_of(op, table.name, layout.encoding);
+  table.to = table.from = {layout.encoding, placement_of(op, layout)};
+  return table;
+}
+
+Table opaque_table(const Operator& op, const std::string& name) {
+  Table table;
+  table.name = name;
+  table.has_schema = false;
+  table.to.encoding.is_wrapped = table.from.encoding.is_wrapped =
+      op.provider() == Provider::rocksdb;
+  return table;
+}
+
+// A variable that the query no longer declares keeps its rows, and an earlier run has its schema.
+Table orphan_table(const Operator& op, const std::string& name) {
+  FileSystem& file_system = *op.checkpoint().file_system();
+  std::vector<BatchId> runs =
+      numbered_files(file_system, Paths(op.checkpoint()).operator_metadata_v2(op.id()));
+  std::erase_if(runs, [&](BatchId first) { return first > op.batch().id; });
+  std::optional<Table> found;
+  for (; !found && !runs.empty(); runs.pop_back()) {
+    damage_in([&] {
+      Batch then = op.batch();
+      then.id = runs.back();
+      const Operator earlier(op.checkpoint(), then, op.id());
+      for (const Layout& layout : layouts_of(earlier)) {
+        if (layout.family == name) found = table_of(earlier, layout);
+      }
+    });
+  }
+  return found ? *std::move(found) : opaque_table(op, name);
+}
+
+void learn_from_zip(OperatorPlan& plan) {
+  const std::string& store = plan.op.store_names().front();
+  const OpenVersion opened =
+      open_version(plan.op.folder(store, 0), plan.op.committed_version(store, 0));
+  if (!opened.snapshot) return;
+  const ZipMetadata& zip = opened.snapshot->rocksdb_files()->metadata;
+  plan.families = zip.families;
+  plan.zip_version = zip.version;
+}
+
+void add_families(OperatorPlan& plan) {
+  const Operator& op = plan.op;
+  FamilyMap& families = plan.families;
+  const auto declare = [&](const std::string& name) {
+    if (families.by_name.contains(name)) return;
+    const bool is_internal =
+        name.starts_with('$') ||
+        (op.is_join() && (name.ends_with("-keyToNumValues") || name.ends_with("-tsWithKey")));
+    families.by_name[name] = {++families.id_max, is_internal};
+  };
+  declare(std::string(default_store));
+  for (const Layout& layout : layouts_of_families(op)) {
+    // With a TTL a list has other counters, and this one is only ever declared.
+    if (!layout.family->starts_with("$rowCounter_")) declare(*layout.family);
+    plan.tables.push_back(table_of(op, layout));
+  }
+  for (const StateVariable& variable : state_variables(op)) {
+    const std::string counter = "$rowCounter_" + variable.name;
+    if (plan.table_named(counter) != nullptr &&
+        plan.table_named("$ttl_" + variable.name) == nullptr)
+      declare(counter);
+  }
+  std::erase_if(plan.tables,
+                [&](const Table& table) { return !families.by_name.contains(table.name); });
+  for (const auto& [name, family] : families.by_name) {
+    if (plan.table_named(name) != nullptr || name == default_store) continue;
+    plan.tables.push_back(orphan_table(op, name));
+  }
+  for (Table& table : plan.tables) append_le(table.prefix, families.by_name.at(table.name).id);
+}
+
+void add_stores(OperatorPlan& plan) {
+  const Operator& op = plan.op;
+  for (const std::string& store : op.store_names()) {
+    const auto schema = actual_schema(op, store);
+    if (!schema && op.no_schema(store).kind() == ErrorKind::damaged)
+      throw with_next_step(op.no_schema(store), "restore the file from a backup");
+    plan.tables.push_back(schema ? table_of(op, layout_of_store(op, store, *schema))
+                                 : opaque_table(op, store));
+    plan.tables.back().store = plan.tables.size() - 1;
+  }
+}
+
+}  // namespace
+
+void add_tables(OperatorPlan& plan, bool is_reset) {
+  if (plan.op.provider() == Provider::rocksdb) {
+    // Damage may be the very reason for a reset or an import. A kept row's read reports it.
+    damage_in([&] { learn_from_zip(plan); });
+  }
+  if (has_column_families(plan.op)) {
+    add_families(plan);
+  } else {
+    add_stores(plan);
+  }
+  for (Table& table : plan.tables) table.is_kept = !is_reset;
+}
+
+const Table* OperatorPlan::table_named(std::string_view table) const {
+  const auto found = std::ranges::find(tables, table, &Table::name);
+  return found == tables.end() ? nullptr : &*found;
+}
+
+std::vector<const Table*> OperatorPlan::derived_from(const Table& table) const {
+  const std::string& own = table.name;
+  std::vector<std::string> names;
+  if (op.is_join()) {
+    const std::string side = own.substr(0, own.find('-'));
+    if (table.role == Role::join_rows) names = {side + "-keyToNumValues"};
+    if (own.ends_with("-keyWithTsToValues")) names = {side + "-tsWithKey"};
+  } else if (table.role == Role::timers) {
+    names = {own.substr(0, own.rfind('_')) + "_timestampToKey"};
+  } else {
+    names = {"$ttl_" + own, "$rowCounter_" + own, "$count_" + own, "$min_" + own};
+  }
+  std::vector<const Table*> derived;
+  for (const std::string& wanted : names) {
+    const Table* found = table_named(wanted);
+    if (found != nullptr && found->import == nullptr) derived.push_back(found);
+  }
+  return derived;
+}
+
+}  // namespace statekeep::rewriting

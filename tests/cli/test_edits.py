@@ -1,0 +1,216 @@
+"""Importing rows, deleting keys and resetting operators."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.cli.rewriting import SOUND, rewrite, sound, state, tables
+from tests.cli.support import lines, rows, run
+
+FORMATS = ["parquet", "arrow", "jsonl", "csv"]
+DERIVED = ("keyToNumValues", "tsWithKey")
+SCHEMAS = [
+    "--key-schema=id INT NOT NULL, name STRING",
+    "--value-schema=price DECIMAL(6,2), seen TIMESTAMP, ok BOOLEAN",
+]
+HEADER = "key.id,key.name,value.price,value.seen,value.ok"
+CLEAN = f'{HEADER}\n1,Zoë,1.50,2024-06-01T12:00:00Z,true\n2,"",,,false\n3,,-2.00,,\n'
+
+
+def through_files(source, extension, *read_options):
+    """Exports all but the counts and indexes, and imports them into a copy that has no rows."""
+    target = source
+    for operator in sorted({table[0] for table in tables(source)}):
+        options = [operator, "--reset-operator=" + operator.partition("=")[2]]
+        for number, table in enumerate(tables(source)):
+            if table[0] == operator and not table[1].endswith(DERIVED):
+                file = source.with_name(f"{number}.{extension}")
+                run("read", source, *table, *read_options, "-o", file)
+                options += ["--import", file, table[1]]
+        target = rewrite(target, *options)
+    return target
+
+
+def imported(golden, text, *options, code=0):
+    source = golden("hdfs_aggregation")
+    file = source.with_name("rows")
+    file.write_bytes(text.encode() if isinstance(text, str) else text)
+    if code:
+        words = ["rewrite", source, source.with_name("refused"), "--import", file]
+        message = run(*words, *(options or SCHEMAS), code=code).stderr
+        assert str(file) in message
+        return message
+    return rows(sound(rewrite(source, "--import", file, *(options or SCHEMAS))))
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_export_then_import_gives_sparks_own_bytes(golden, name):
+    source = golden(name)
+    # Old Avro rows come back in the newest schema, and Spark leaves index entries of expired rows.
+    options = [] if name == "tws_avro_evolution" else ["--raw"]
+    wanted = state(source, *options)
+    for extension in FORMATS:
+        assert state(through_files(source, extension), *options) == wanted, extension
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_whole_lists_and_maps(golden, extension):
+    source = golden("tws_jvm")
+    target = through_files(source, extension, "--flatten-collection-types=false")
+    assert state(sound(target), "--raw") == state(source, "--raw")
+
+
+@pytest.mark.parametrize("name", ["hdfs_join", "changelog_join_format3"])
+def test_a_pruned_join_is_counted_anew(golden, name):
+    source = golden(name)
+    store = "--store-name=left-keyWithIndexToValue"
+    kept = [row for row in rows(source, store) if row["key"]["index"] > 0]
+    assert kept
+    file = source.with_name("kept.jsonl")
+    file.write_text("".join(json.dumps(row) + "\n" for row in kept))
+
+    target = sound(rewrite(source, "--import", file, store))
+
+    for row in kept:
+        row["key"]["index"] -= 1
+    assert sorted(rows(target, store), key=repr) == sorted(kept, key=repr)
+    counts = rows(target, "--store-name=left-keyToNumValues")
+    assert sum(row["value"]["value"] for row in counts) == len(kept)
+    assert lines(target, "--join-side=right") == lines(source, "--join-side=right")
+
+    run("read", target, "--store-name=left-keyToNumValues", "-o", file)
+    words = ["--import", file, "--store-name=left-keyToNumValues"]
+    assert "counts" in run("rewrite", source, source.with_name("no"), *words, code=1).stderr
+    run("read", source, "--join-side=left", "-o", file)
+    message = run("rewrite", source, source.with_name("no"), "--import", file, store, code=2).stderr
+    assert "--join-side" in message
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "hdfs_orders",
+        "changelog_session_window",
+        "rocksdb_join",
+        "spark43_join_format4",
+        "tws_jvm_avro_ttl",
+        "spark43_tws_ttl",
+    ],
+)
+def test_deleted_keys_leave_no_trace(golden, name):
+    source = golden(name)
+    keys = [row["key"] for table in tables(source) for row in rows(source, *table)]
+    field = next(iter(keys[0]))
+    values = sorted({json.dumps(key[field]) for key in keys})
+    assert len(values) > 1
+    file = source.with_name("keys.jsonl")
+
+    def without(doomed):
+        file.write_text("".join(f'{{"{field}": {value}}}\n' for value in doomed))
+        return sound(rewrite(source, "--delete-keys", file))
+
+    target = without(values[::2])
+    for table in tables(source):
+        assert rows(target, *table) == [
+            row for row in rows(source, *table) if json.dumps(row["key"][field]) in values[1::2]
+        ]
+    assert not any(state(without(values), "--raw"))
+
+
+def test_the_report_counts_keys_that_were_not_there(golden):
+    source = golden("hdfs_aggregation")
+    (source.parent / "rows.csv").write_text(CLEAN)
+    (source.parent / "keys.csv").write_text("id\n1\n1\n9\n")
+    edits = ["--import", "rows.csv", *SCHEMAS, "--delete-keys", "keys.csv", "--json"]
+    report = json.loads(run("rewrite", source, "new", *edits, cwd=source.parent).stdout)
+    counts = {"rowsKept": 0, "rowsImported": 2, "rowsDeleted": 1, "keysNotFound": 1}
+    assert counts.items() <= report["operators"][0].items()
+
+
+def test_a_reset_leaves_the_other_operators(golden):
+    source = golden("changelog_multi_operator")
+    found = state(sound(rewrite(source, "--reset-operator=1")))
+    assert found == {
+        table: [] if table[0] == "--operator-id=1" else kept
+        for table, kept in state(source).items()
+    }
+
+
+def test_null_differs_from_empty(golden):
+    found = {row["key"]["id"]: row for row in imported(golden, CLEAN)}
+    assert [found[n]["key"]["name"] for n in (1, 2, 3)] == ["Zoë", "", None]
+    assert found[1]["value"] == {"price": "1.50", "seen": "2024-06-01T12:00:00Z", "ok": True}
+
+
+def test_formula_escapes_are_undone(golden):
+    texts = ["=1+1", "'=1+1", "''=x", "'plain", "-", "+a", "@b", "\tc", "'", " d ", 'e"\r\nf']
+    source = golden("hdfs_aggregation")
+    pq.write_table(pa.table({"k": texts, "v": texts}), source.with_name("texts"))
+    schemas = ["--key-schema=k STRING", "--value-schema=v STRING"]
+    first = rewrite(source, "--import", source.with_name("texts"), *schemas)
+    assert sorted(row["value"]["v"] for row in rows(through_files(first, "csv"))) == sorted(texts)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        CLEAN + "\n\n",
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("true", "TRUE").replace("1.50", "1.5").replace("T12", " 12"),
+        CLEAN.replace(HEADER, "ID, Name ,price,seen,ok"),
+        '\ufeff{"ok": true, "id": 1, "name": "Zoë", "price": 1.5, "seen": "2024-06-01 14:00+02:00"}'
+        '\r\n\r\n{"id": 2, "name": "", "ok": false}\r\n{"id": 3, "price": "-2"}',
+    ],
+)
+def test_files_as_people_save_them(golden, text):
+    assert imported(golden, text) == imported(golden, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (CLEAN.replace("1.50", "1.505"), "row 2, column value.price"),
+        (CLEAN.replace("\n3,", "\n3000000000,"), "row 4, column key.id"),
+        (CLEAN.replace("\n3,", "\n3.5,"), "row 4, column key.id"),
+        (CLEAN.replace("\n3,", "\n,"), "row 4, column key.id"),
+        (CLEAN + "1,Zoë,,,\n", "row 5, column key: row 2 has the same key"),
+        (CLEAN.replace("2024-06-01T12:00:00Z", "6/1/2024"), "column value.seen"),
+        (CLEAN.replace("value.ok", "value.fine"), "value.fine"),
+        (CLEAN.replace(",value.ok", ""), "value.ok"),
+        (CLEAN + "4,x\n", "row 5"),
+        (CLEAN + '4,"x,,,\n', "quot"),
+        (CLEAN.encode("utf-16"), "UTF-16"),
+        (CLEAN.encode("cp1252"), "UTF-8"),
+        (b"PK\x03\x04....", "workbook"),
+        (b"PAR1 cut short", "Parquet"),
+        ("", "empty"),
+        ('[{"id": 1}]', "JSON Lines"),
+    ],
+)
+def test_bad_rows_are_named(golden, text, words):
+    assert words in imported(golden, text, code=2)
+
+
+@pytest.mark.parametrize(
+    ("column", "ddl"),
+    [
+        (pa.array([1, 2**53 + 1]), "DOUBLE"),
+        (pa.array([1.0, 0.1]), "FLOAT"),
+        (pa.array([1.0, 1.5]), "BIGINT"),
+        (pa.array([1, 2**63], pa.uint64()), "BIGINT"),
+        (pa.array([1000, 1], pa.timestamp("ns", "UTC")), "TIMESTAMP"),
+        (pa.array([[1], [300]]), "ARRAY<TINYINT>"),
+    ],
+)
+def test_lossy_casts_are_refused(golden, column, ddl):
+    file = pa.BufferOutputStream()
+    pq.write_table(pa.table({"k": [1, 2], "v": column}), file)
+    schemas = ["--key-schema=k INT", f"--value-schema=v {ddl}"]
+    message = imported(golden, file.getvalue().to_pybytes(), *schemas, code=2)
+    assert "row 2, column value.v" in message

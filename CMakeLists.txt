@@ -5,6 +5,7 @@ option(STATEKEEP_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_T
 option(STATEKEEP_WERROR "Treat compiler warnings as errors" OFF)
 option(STATEKEEP_FUZZ "Build the fuzzer instead of the tests; needs clang" OFF)
 option(STATEKEEP_PYTHON "Build the Python module" OFF)
+option(STATEKEEP_JNI "Build the library of the Spark provider; needs a JDK" OFF)
 set(STATEKEEP_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -41,7 +42,7 @@ endfunction()
 
 # Everything that needs no Arrow.
 sources_in(core_sources src/base src/io src/format src/store src/engine src/rows src/checkpoint
-           src/tables src/writer src/verify src/repair)
+           src/tables src/writer src/verify src/repair src/provider)
 add_library(statekeep_core ${core_sources})
 add_library(statekeep::core ALIAS statekeep_core)
 target_compile_features(statekeep_core PUBLIC cxx_std_20)
@@ -67,6 +68,9 @@ target_link_libraries(statekeep_cli PRIVATE statekeep::statekeep CLI11::CLI11 fm
 
 if(STATEKEEP_PYTHON)
   add_subdirectory(python)
+endif()
+if(STATEKEEP_JNI)
+  add_subdirectory(spark/native)
 endif()
 include(cmake/install.cmake)
 

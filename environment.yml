@@ -33,6 +33,9 @@ dependencies:
   - pip
   - wheel
   - patchelf
+  # The Spark provider
+  - openjdk=17
+  - maven
   # Tests and linters
   - gtest
   - gmock

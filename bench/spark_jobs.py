@@ -83,6 +83,17 @@ def load(checkpoint: Path, report: Path) -> None:
     spark.stop()
 
 
+def repartition(checkpoint: Path, partitions: int, report: Path) -> None:
+    """Repartitions the copy named warm-up beside the checkpoint, and then times this one."""
+    spark = start_spark({STORE + "rocksdb.changelogCheckpointing.enabled": "true"})
+    _ = spark.streams.active
+    for path in (checkpoint.with_name("warm-up"), checkpoint):
+        start = time.perf_counter()
+        spark._streamingCheckpointManager.repartition(str(path), partitions)
+    report.write_text(json.dumps(time.perf_counter() - start))
+    spark.stop()
+
+
 def sources(checkpoint: Path, report: Path) -> None:
     """Exports the state twice with each data source, and reports the second run's seconds."""
     spark = start_cluster(executor_mib=4096)
@@ -115,11 +126,13 @@ def main() -> None:
     exporting.add_argument("--runs", type=int, required=True)
     exporting.add_argument("--report", type=Path, required=True)
 
-    for job in (load, sources):
+    for job in (load, sources, repartition):
         timing = jobs.add_parser(job.__name__)
         timing.set_defaults(job=job)
         timing.add_argument("checkpoint", type=Path)
         timing.add_argument("--report", type=Path, required=True)
+        if job is repartition:
+            timing.add_argument("--partitions", type=int, required=True)
 
     arguments = vars(parser.parse_args())
     arguments.pop("job")(**arguments)

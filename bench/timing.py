@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import statistics
 import subprocess
 import sys
@@ -26,7 +27,9 @@ def time_command(command: Sequence[str | Path], output: Path | None, runs: int) 
     """Times a command that may write `output`, after one run that warms the page cache."""
     samples = []
     for _ in range(1 + runs):
-        if output:
+        if output and output.is_dir():
+            shutil.rmtree(output)
+        elif output:
             output.unlink(missing_ok=True)
         done = subprocess.run(
             [sys.executable, "-I", "-S", launcher.__file__, *command],

@@ -36,7 +36,7 @@ def run(release: str, *arguments: str | Path, cwd: Path) -> None:
     sparks.run(release, *arguments, cwd=cwd, python_path=[cwd / "site"])
 
 
-def start_cluster(executor_mib: int = 1024) -> SparkSession:
+def start_cluster(executor_mib: int = 1024, more: dict[str, str] | None = None) -> SparkSession:
     """Under run(). Spark's `local-cluster` is its standalone master and workers."""
     import pyspark
     from pyspark.sql import SparkSession
@@ -44,7 +44,7 @@ def start_cluster(executor_mib: int = 1024) -> SparkSession:
     os.environ |= {
         "SPARK_HOME": str(Path(pyspark.__file__).parent),
         "SPARK_LOCAL_HOSTNAME": sparks.LOOPBACK,
-        "SPARK_SCALA_VERSION": "2.13",
+        "SPARK_SCALA_VERSION": "2.12" if pyspark.__version__ < "4" else "2.13",
     }
     settings = {
         "spark.executor.memory": f"{executor_mib}m",
@@ -53,7 +53,7 @@ def start_cluster(executor_mib: int = 1024) -> SparkSession:
         "spark.sql.session.timeZone": "UTC",
     }
     builder = SparkSession.builder.master(f"local-cluster[{EXECUTORS},1,{executor_mib}]")
-    spark = builder.config(map=settings).getOrCreate()
+    spark = builder.config(map=settings | (more or {})).getOrCreate()
     spark.sparkContext.setLogLevel("OFF")
     deadline = time.monotonic() + 120
     while len(spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) <= EXECUTORS:

@@ -35,7 +35,7 @@ RELEASES = {
     "4.0.1": Release(python="3.12", java="17", on_conda_forge=True),
     "4.1.2": Release(python="3.12", java="17", on_conda_forge=True, pip=("protobuf>=6.33,<7",)),
     "4.2.1": Release(python="3.12", java="17", on_conda_forge=False),
-    "4.3.0": Release(python="3.12", java="17", on_conda_forge=False),
+    "4.3.0": Release(python="3.12", java="17", on_conda_forge=False, pip=("pandas<3",)),
 }
 
 LOOPBACK = "127.0.0.1"

@@ -71,6 +71,8 @@ struct StoreOptions {
 
   int min_deltas_for_snapshot = 10;
   int min_versions_to_retain = 100;
+  /// Nothing is removed until this many versions are past that, which saves requests to storage.
+  int min_versions_to_delete = 0;
   /// Zero runs nothing in the background; call Store::maintain() then.
   std::chrono::milliseconds maintenance_interval = std::chrono::seconds(60);
   /// Temp files and SSTs that no snapshot names are only removed at this age, since another process

@@ -1,6 +1,7 @@
 """statekeep as Spark tasks. It needs Spark 4, and this package on every executor."""
 
 import contextlib
+import os
 import typing
 from collections.abc import Iterator
 from typing import Any
@@ -123,6 +124,9 @@ def rewrite(
     Executors must reach both checkpoints, and the files of imports and of keys to delete.
     """
     count = tasks or 2 * spark.sparkContext.defaultParallelism
+    source, target = (
+        path if ":/" in path else os.path.abspath(path) for path in map(os.fspath, (source, target))
+    )
     options = {"threads": 1, "memory": "512m", **options}
     endpoint = options.get("endpoint")
     ticket = _native.rewrite_ticket(

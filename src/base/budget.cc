@@ -9,7 +9,6 @@
 #include "base/errors.h"
 
 namespace statekeep {
-namespace {
 
 std::size_t memory_of_machine() {
   auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
@@ -20,8 +19,6 @@ std::size_t memory_of_machine() {
   }
   return bytes;
 }
-
-}  // namespace
 
 void Budget::set_limit(std::size_t limit) {
   if (limit < used_) {

@@ -13,6 +13,9 @@
 
 namespace statekeep {
 
+/// Or of its container, if that is less.
+std::size_t memory_of_machine();
+
 /// Thrown by what would exceed a budget. Budget::retrying() turns it into an Error.
 class OverBudget : public std::exception {};
 

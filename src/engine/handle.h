@@ -58,6 +58,8 @@ class Handle : public std::enable_shared_from_this<Handle> {
   void remove_range(ByteView begin, std::optional<ByteView> end, Family family);
   Family create_family(std::string_view name, bool internal);
   bool drop_family(std::string_view name);
+  /// For RocksDB: the commit writes a zip.
+  void require_snapshot();
   /// Aborts if it throws anything but misuse.
   Attempt start_commit();
   void finish_commit(const VersionId& version, bool wrote_snapshot);

@@ -52,7 +52,7 @@ std::shared_ptr<Handle> Handle::for_next_version(std::shared_ptr<StoreCore> core
                               context.options.codec, handle->has_families_, lineage);
     }
     handle->attempt_ = std::move(attempt);
-    handle->state_ = own.start_draft();
+    handle->state_ = own.start_draft(*context.folder.files.pool);
   });
   return handle;
 }
@@ -219,6 +219,13 @@ bool Handle::drop_family(std::string_view name) {
   return true;
 }
 
+void Handle::require_snapshot() {
+  history_->locked([&] {
+    draft();
+    attempt_->needs_snapshot = true;
+  });
+}
+
 Attempt Handle::start_commit() {
   return writing([this] {
     draft().settle_counts();
@@ -229,6 +236,7 @@ Attempt Handle::start_commit() {
 
 void Handle::finish_commit(const VersionId& version, bool wrote_snapshot) {
   const std::scoped_lock lock(history_->mutex());
+  if (core_->keeps_previous()) history_->keep_head();
   if (!version.id.empty()) history_->lineage.push_back(version);
   if (wrote_snapshot) history_->note_snapshot(version.version);
   history_->promote(version, *core_->context().folder.files.pool);

@@ -39,7 +39,27 @@ History::History(const StoreOptions& options, std::unique_ptr<Database> database
   snapshot_version = head_->version.version;
 }
 
-std::shared_ptr<State> History::start_draft() {
+void History::keep_head() { previous_ = {head_, lineage, snapshot_version}; }
+
+bool History::step_back_to(const VersionId& version) {
+  const std::scoped_lock flushing(flush_mutex_);
+  const std::scoped_lock lock(mutex_);
+  if (!previous_.state || previous_.state->version != version ||
+      flushed_ > previous_.state->stamp) {
+    return false;
+  }
+  // Its readers can go on, but RocksDB must never get its rows.
+  std::erase_if(states_, [this](const auto& state) { return state.lock() == head_; });
+  head_ = std::exchange(previous_.state, nullptr);
+  lineage = std::move(previous_.lineage);
+  snapshot_version = previous_.snapshot_version;
+  return true;
+}
+
+std::shared_ptr<State> History::start_draft(ThreadPool& helpers) {
+  previous_ = {};
+  if (head_->layers.size() > 1)
+    consolidate(head_->layers, database_ ? flushed_ : stamp_max, helpers);
   auto draft = std::make_shared<State>(*head_);
   draft->is_draft = true;
   draft->counts_each_write = false;
@@ -56,7 +76,7 @@ void History::promote(VersionId version, ThreadPool& helpers) noexcept {
   head_->recent_batch_rows = {head_->recent_batch_rows[1],
                               head_->open_layer == nullptr ? 0 : head_->open_layer->size()};
   head_->open_layer = nullptr;
-  consolidate(head_->layers, database_ ? flushed_ : stamp_max, helpers);
+  if (!previous_.state) consolidate(head_->layers, database_ ? flushed_ : stamp_max, helpers);
 }
 
 void History::discard_draft() noexcept { draft_.reset(); }
@@ -147,6 +167,12 @@ std::size_t History::reclaimable_bytes() {
 bool History::reclaim() {
   const std::scoped_lock flushing(flush_mutex_);
   Lock lock(mutex_);
+  if (!database_) {
+    if (!std::exchange(previous_, {}).state) return false;
+    ThreadPool no_helpers(0);
+    consolidate(head_->layers, stamp_max, no_helpers);
+    return true;
+  }
   const Layer* open = draft_ ? draft_->open_layer : nullptr;
   const std::size_t open_bytes = open == nullptr ? 0 : open->held_bytes();
   const std::size_t committed_bytes = held_bytes() - open_bytes;

@@ -18,7 +18,8 @@ struct Capture {
   std::unique_ptr<ScratchFolder> files;
 };
 
-/// One loaded version and those committed on top of it. Going back starts a new History.
+/// One loaded version and those committed on top of it. Going further back than the last commit
+/// starts a new History.
 ///
 /// RocksDB moves forward only: it takes the live states' rows in their order, and each state then
 /// reads it as of that moment. Lock order: flush_mutex_, then mutex().
@@ -45,7 +46,10 @@ class History final : public Reclaimable {
   bool has_database() const { return database_ != nullptr; }
   /// False once RocksDB holds rows of a draft that was discarded.
   bool can_continue() const { return flushed_ <= head_->stamp && last_stamp_ < stamp_max / 2; }
-  std::shared_ptr<State> start_draft();
+  /// First folds the head's layers together, if something held them apart at its commit.
+  std::shared_ptr<State> start_draft(ThreadPool& helpers);
+  /// Before a promote(): keeps the head until the next draft, for step_back_to().
+  void keep_head();
   DraftWriter writer(State& draft) const { return {draft, budget_, has_database()}; }
   /// The draft's counts must be settled.
   void promote(VersionId version, ThreadPool& helpers) noexcept;
@@ -57,6 +61,13 @@ class History final : public Reclaimable {
   Version snapshot_version = 0;
   void note_snapshot(Version version);
   bool snapshot_is_due() const;
+
+  /// For the history's users to hang what they derive from its rows on.
+  std::shared_ptr<void> attachment;
+
+  /// Without the mutex, and with no draft or snapshot under way. Makes the version that was kept
+  /// the head again, unless it is another or RocksDB has got past it.
+  bool step_back_to(const VersionId& version);
 
   // Without the mutex, for RocksDB.
   /// The head if a snapshot of it is due and still possible, or else what a spill captured.
@@ -73,6 +84,12 @@ class History final : public Reclaimable {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  struct Previous {
+    std::shared_ptr<State> state;
+    Lineage lineage;
+    Version snapshot_version = 0;
+  };
+
   std::vector<std::shared_ptr<State>> live_states() const;
   /// Gives RocksDB every state up to `target`. With `pause`, readers and the writer go on
   /// meanwhile.
@@ -88,6 +105,7 @@ class History final : public Reclaimable {
   std::mutex mutex_;
   std::shared_ptr<State> head_;
   std::shared_ptr<State> draft_;
+  Previous previous_;
   std::vector<std::weak_ptr<State>> states_;  ///< Oldest first.
   Stamp last_stamp_ = 0;
   Stamp flushed_ = 0;

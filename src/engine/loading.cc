@@ -38,7 +38,7 @@ class Loader {
     Lineage lineage;
     if (const auto& name = opened_.snapshot_name) lineage.push_back({name->version, name->id});
     History& history = *history_;
-    draft_ = history.locked([&] { return history.start_draft().get(); });
+    draft_ = history.locked([&] { return history.start_draft(*context_.folder.files.pool).get(); });
     if (opened_.snapshot && !context_.uses_rocksdb()) apply_all(*opened_.snapshot->scan({}));
     opened_.snapshot.reset();
     for (OpenFile& file : opened_.changes) {
@@ -82,7 +82,7 @@ class Loader {
     }
     history_ = std::make_shared<History>(options, std::move(database), std::move(start));
     if (zip != nullptr) history_->last_zip = zip->metadata;
-    if (context_.uses_rocksdb()) options.budget.impl()->add_reclaimable(history_);
+    options.budget.impl()->add_reclaimable(history_);
   }
 
   void apply_all(RecordCursor& records) {

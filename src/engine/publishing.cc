@@ -44,6 +44,19 @@ bool must_replace_zip(const Context& context, const VersionId& version) {
          (context.options.column_families || !exists(context.change_file(version)));
 }
 
+// An earlier attempt's snapshot would hide this one. But a stale task may commit long after the
+// query has moved on, and retention has made that snapshot the base of all later versions.
+void remove_outdated_snapshot(const Context& context, const VersionId& version) {
+  const StoreFolder& folder = context.folder;
+  const StateFile snapshot = context.snapshot_file(version);
+  if (!context.options.discard_later_versions) {
+    if (!folder.file_system().exists(folder.path_of(snapshot))) return;
+    const Listing listing = folder.list();
+    if (Planner{listing, folder.provider}.load({version.version - 1}).missing) return;
+  }
+  remove_durably(folder, snapshot);
+}
+
 }  // namespace
 
 bool publish(const Context& context, History& history, Attempt& attempt,
@@ -65,7 +78,7 @@ bool publish(const Context& context, History& history, Attempt& attempt,
   if (zip) {
     zip->publish();
   } else if (!context.uses_ids()) {
-    remove_durably(folder, context.snapshot_file(version));
+    remove_outdated_snapshot(context, version);
   }
   if (changes != nullptr) {
     changes->publish();

@@ -24,15 +24,34 @@ bool add_ssts_of(const StoreFolder& folder, const StateFile& zip, std::set<std::
 
 }  // namespace
 
-void Retention::run(Version newest) {
+Listing Retention::own_files() const {
   const StoreFolder& folder = context_.folder;
-  FileSystem& file_system = folder.file_system();
-  Listing kept = folder.list();
-  std::erase_if(kept, [&](const StateFile& file) {
+  Listing files = folder.list();
+  std::erase_if(files, [&](const StateFile& file) {
     return file.kind != change_kind(folder.provider) && file.kind != snapshot_kind(folder.provider);
   });
-  const Version oldest = oldest_needed(kept, newest - context_.options.min_versions_to_retain);
+  return files;
+}
 
+Retention::Retention(const Context& context, Version newest) : context_(context), newest_(newest) {
+  const Listing files = own_files();
+  const Version retained = newest - context.options.min_versions_to_retain;
+  if (!files.empty() &&
+      retained - files.begin()->version >= context.options.min_versions_to_delete) {
+    oldest_ = oldest_needed(files, retained);
+  }
+}
+
+void Retention::run() {
+  if (oldest_ == 0 && context_.options.min_versions_to_delete > 0) return;
+  const StoreFolder& folder = context_.folder;
+  FileSystem& file_system = folder.file_system();
+  Listing kept = own_files();
+  // A version that was committed anew meanwhile may have lost its snapshot.
+  const bool has_base = std::ranges::any_of(kept, [this](const StateFile& file) {
+    return file.version == oldest_ && is_snapshot(file.kind);
+  });
+  const Version oldest = has_base ? oldest_ : 0;
   std::set<std::string> released_ssts;
   if (!kept.empty() && kept.begin()->version < oldest) {
     file_system.sync_folder(folder.path);  // The snapshot that replaces these must outlast them.
@@ -44,7 +63,7 @@ void Retention::run(Version newest) {
   if (context_.uses_rocksdb()) remove_unused_ssts(kept, released_ssts);
   remove_leftovers(folder.path, file_system.list(folder.path), [&](std::string_view name) {
     const auto file = parse_file_name(name);
-    return file && file->version <= newest;
+    return file && file->version <= newest_;
   });
 }
 

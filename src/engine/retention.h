@@ -10,10 +10,14 @@ namespace statekeep::engine {
 /// leftovers. Version `newest` + 1 may be in the middle of its commit. Safe to stop anywhere.
 class Retention {
  public:
-  explicit Retention(const Context& context) : context_(context) {}
-  void run(Version newest);
+  /// Only reads.
+  Retention(const Context& context, Version newest);
+
+  /// Never beside a snapshot.
+  void run();
 
  private:
+  Listing own_files() const;
   Version oldest_needed(const Listing& listing, Version oldest_retained);
   bool is_sound(const StateFile& snapshot);
   void remove_unused_ssts(const Listing& kept, const std::set<std::string>& released) const;
@@ -22,6 +26,8 @@ class Retention {
   bool is_old(const std::string& path) const;
 
   const Context& context_;
+  Version newest_;
+  Version oldest_ = 0;
 };
 
 }  // namespace statekeep::engine

@@ -14,7 +14,7 @@ class Pin {
  public:
   explicit Pin(History& history) : history_(history) {
     const std::scoped_lock lock(history.mutex());
-    if (history.snapshot_is_due()) state = history.head();
+    if (history.snapshot_is_due()) state = *history.head();
   }
   ~Pin() {
     const std::scoped_lock lock(history_.mutex());
@@ -23,7 +23,7 @@ class Pin {
   Pin(const Pin&) = delete;
   Pin& operator=(const Pin&) = delete;
 
-  std::shared_ptr<const State> state;
+  std::optional<State> state;
 
  private:
   History& history_;

@@ -17,8 +17,9 @@ VersionId head_of(History& history) {
 
 }  // namespace
 
-StoreCore::StoreCore(std::string folder, StoreOptions options)
+StoreCore::StoreCore(std::string folder, StoreOptions options, bool keeps_previous)
     : context_(std::move(folder), std::move(options)),
+      keeps_previous_(keeps_previous),
       maintenance_(context_.options.maintenance_interval, [this] { maintain_in_background(); }) {}
 
 VersionId StoreCore::checked(const StoreVersion& version) const {
@@ -66,8 +67,10 @@ std::shared_ptr<History> StoreCore::switch_to(const VersionId& version) {
     history.swap(history_);
     is_writing_ = false;
   }
-  history.reset();  // Its memory is needed for the load.
-  history = timed_load(version);
+  if (!history || !history->step_back_to(version)) {
+    history.reset();  // Its memory is needed for the load.
+    history = timed_load(version);
+  }
   const std::scoped_lock lock(mutex_);
   return history_ = history;
 }
@@ -83,6 +86,7 @@ std::shared_ptr<Handle> StoreCore::begin(const VersionId& base) {
     history.reset();
     history = switch_to(base);
   }
+
   if (!is_writing_) {
     folder_is_unsettled_ = true;
     has_later_versions_ = false;
@@ -116,6 +120,19 @@ std::shared_ptr<Handle> StoreCore::read(const VersionId& version) {
   return share(timed_load(version));
 }
 
+std::shared_ptr<Handle> StoreCore::read_before_writing(const VersionId& version) {
+  {
+    const std::scoped_lock turn(turn_mutex_);
+    checked({});
+    std::shared_ptr<History> history = current();
+    if (history && !has_open_transaction() && head_of(*history) != version) {
+      history.reset();
+      switch_to(version);
+    }
+  }
+  return read(version);
+}
+
 std::shared_ptr<Handle> StoreCore::replay(Version snapshot_version, const VersionId& version) {
   return Handle::for_head(shared_from_this(), timed_load(version, snapshot_version), version);
 }
@@ -146,14 +163,15 @@ StoreVersion StoreCore::commit(Handle& transaction) {
   return {attempt.version.version, attempt.version.id};
 }
 
+bool StoreCore::is_tending(const std::shared_ptr<History>& history) const {
+  const std::scoped_lock lock(mutex_);
+  return history && is_writing_ && history == history_ && !snapshot_cancelled_;
+}
+
 void StoreCore::maintain() {
-  const std::scoped_lock snapshotting(snapshot_mutex_);
-  std::shared_ptr<History> history;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (is_writing_) history = history_;
-  }
-  if (!history) return;
+  std::unique_lock snapshotting(snapshot_mutex_);
+  std::shared_ptr<History> history = current();
+  if (!is_tending(history)) return;
   // Retention runs even if the snapshot fails, since a full disk is what it can cure.
   std::exception_ptr failure;
   try {
@@ -161,7 +179,15 @@ void StoreCore::maintain() {
   } catch (const Error&) {
     failure = std::current_exception();
   }
-  if (!snapshot_cancelled_) Retention(context_).run(head_of(*history).version);
+  if (is_tending(history)) {
+    // Planning reads a whole snapshot, which commits and loads should not have to wait for.
+    const Version newest = head_of(*history).version;
+    const std::weak_ptr<History> planned_for = std::exchange(history, nullptr);
+    snapshotting.unlock();
+    Retention retention(context_, newest);
+    snapshotting.lock();
+    if (is_tending(planned_for.lock())) retention.run();
+  }
   if (failure) std::rethrow_exception(failure);
 }
 
@@ -192,6 +218,16 @@ StoreMetrics StoreCore::metrics() const {
     metrics.memory_bytes = history->held_bytes();
   });
   return metrics;
+}
+
+bool StoreCore::close_if_idle() {
+  {
+    const std::scoped_lock turn(turn_mutex_);
+    if (closed_ || has_open_transaction()) return false;
+    closed_ = true;
+  }
+  close();
+  return true;
 }
 
 void StoreCore::close() {

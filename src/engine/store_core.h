@@ -15,30 +15,40 @@ namespace statekeep::engine {
 /// Lock order: turn_mutex_, snapshot_mutex_, a History's own, then mutex_.
 class StoreCore : public std::enable_shared_from_this<StoreCore> {
  public:
-  StoreCore(std::string folder, StoreOptions options);
+  /// With `keeps_previous`, a batch that is run again needs no load. That holds on to the rows
+  /// that the last commit replaced, until the next transaction.
+  StoreCore(std::string folder, StoreOptions options, bool keeps_previous = false);
+  bool keeps_previous() const { return keeps_previous_; }
 
   const Context& context() const { return context_; }
   /// Throws if the store is closed, or the version does not suit its checkpoint format.
   VersionId checked(const StoreVersion& version) const;
 
   std::shared_ptr<Handle> begin(const VersionId& base);
+
   std::shared_ptr<Handle> read(const VersionId& version);
+  /// The same, for a version that a transaction is about to begin on.
+  std::shared_ptr<Handle> read_before_writing(const VersionId& version);
   std::shared_ptr<Handle> replay(Version snapshot_version, const VersionId& version);
   StoreVersion commit(Handle& transaction);
 
   void maintain();
   StoreMetrics metrics() const;
   void close();
+  /// False, and nothing happens, while a transaction is open.
+  bool close_if_idle();
 
  private:
   std::shared_ptr<History> current() const;
   std::shared_ptr<History> timed_load(const VersionId& version,
                                       std::optional<Version> snapshot_version = std::nullopt);
   std::shared_ptr<History> switch_to(const VersionId& version);
+  bool is_tending(const std::shared_ptr<History>& history) const;
   bool has_open_transaction() const;
   void maintain_in_background();
 
   const Context context_;
+  const bool keeps_previous_;
   std::atomic<bool> closed_ = false;
 
   std::mutex turn_mutex_;  ///< Held to begin, commit, change history or close.

@@ -25,6 +25,10 @@ constexpr std::string_view strict_distribution =
     "spark.sql.streaming.statefulOperator.useStrictDistribution";
 constexpr std::string_view checkpoint_format =
     "spark.sql.streaming.stateStore.checkpointFormatVersion";
+constexpr std::string_view aggregation_format =
+    "spark.sql.streaming.aggregation.stateFormatVersion";
+constexpr std::string_view group_state_format =
+    "spark.sql.streaming.flatMapGroupsWithState.stateFormatVersion";
 constexpr std::string_view join_format = "spark.sql.streaming.join.stateFormatVersion";
 constexpr std::string_view always_nullable =
     "spark.sql.streaming.statefulOperator.alwaysNullableOutput.enabled";

@@ -65,8 +65,12 @@ void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::
   Blame blame = blame_;
   blame.next_step = fmt::format("the columns are {}{}", join(names, ", "), advice);
   const std::vector<std::string>& columns = input_->columns();
+  const bool is_export = std::ranges::any_of(
+      columns, [](const std::string& name) { return to_lower(name).starts_with("key."); });
   parse_file(blame, [&] {
     for (std::size_t column = 0; column < columns.size(); ++column) {
+      // In an export it is where the row was stored, even if a field has that name too.
+      if (is_export && to_lower(columns[column]) == "partition_id") continue;
       Slot* slot = slot_named(columns[column]);
       if (slot == nullptr && is_ignored(columns[column], needs)) continue;
       if (slot == nullptr) {
@@ -80,8 +84,10 @@ void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::
     if (needs == Needs::some_key_fields && given_fields().empty())
       throw Malformed("no column is a field of the key");
     for (const Slot& slot : slots_) {
-      if (needs == Needs::all_columns && !slot.column && slot.type.type.kind != TypeKind::null)
-        throw Malformed("the column " + excerpt(slot.name) + " is missing");
+      if (needs == Needs::all_columns && !slot.column && slot.type.type.kind != TypeKind::null) {
+        throw Malformed("the column " + excerpt(slot.name) +
+                        " is missing; in JSON Lines, the first row must have it, if only as null");
+      }
     }
   });
 }

@@ -121,18 +121,26 @@ void settle_format(Blueprint& print, const RewriteOptions& options) {
                         "add --provider rocksdb");
   }
   print.checkpoint_format = options.checkpoint_format.value_or(uses_hdfs ? 1 : before);
-  const bool changes = print.checkpoint_format != before;
-  for (OperatorPlan& plan : print.operators)
-    plan.zip_version = options.zip_version.value_or(changes ? 1 : plan.zip_version);
-  if (!changes) return;
+  if (options.zip_version == 2 && print.checkpoint_format == 1) {
+    throw request_error(condition::option_conflict,
+                        "no Spark reads zips of version 2 in checkpoint format 1",
+                        "leave out --zip-version");
+  }
+  bool is_guessed = false;
+  for (OperatorPlan& plan : print.operators) {
+    if (options.zip_version || print.checkpoint_format == 1)
+      plan.zip_version = options.zip_version.value_or(1);
+    is_guessed = is_guessed || !plan.zip_version;
+  }
+  if (is_guessed) {
+    print.notes.emplace_back(
+        "These zips are for Spark 4.1 or later; for Spark 4.0, rewrite with --zip-version 2.");
+  }
+  if (print.checkpoint_format == before) return;
   if (print.batch.offsets.confs.contains(conf::checkpoint_format))
     print.confs[conf::checkpoint_format] = std::to_string(print.checkpoint_format);
   print.notes.push_back(
       fmt::format("Start the query with {}={}.", conf::checkpoint_format, print.checkpoint_format));
-  if (print.checkpoint_format == 2 && !options.zip_version) {
-    print.notes.emplace_back(
-        "Format 2 needs Spark 4.1 or later; for Spark 4.0, rewrite with --zip-version 2.");
-  }
 }
 
 void settle_confs(Blueprint& print, const Checkpoint& source, const RewriteOptions& options) {
@@ -208,8 +216,8 @@ Blueprint::Blueprint(const Checkpoint& source, BatchId batch_id, const RewriteOp
   if (!becomes_strict) return;
   confs[conf::strict_distribution] = "true";
   notes.emplace_back(
-      "The source did not use strict distribution. Every key was where its hash says, and the "
-      "target uses it; Spark honours that from 3.3 on.");
+      "The source did not use strict distribution. The target does, with every key where its hash "
+      "says; Spark honours that from 3.3 on.");
 }
 
 }  // namespace statekeep::rewriting

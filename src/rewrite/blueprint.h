@@ -41,8 +41,8 @@ struct OperatorPlan {
   Provider provider = Provider::hdfs;  ///< The target's.
   int partitions_before = 0;
   int partitions = 0;
-  int zip_version = 1;
-  bool places_keys = false;  ///< Each kept key is hashed, and must be where its hash says.
+  std::optional<int> zip_version;  ///< Nothing if no zip of the source's tells.
+  bool places_keys = false;        ///< Each kept key is hashed, and must be where its hash says.
   FamilyMap families;
   std::vector<Table> tables;
   std::vector<const RowInput*> deletions;

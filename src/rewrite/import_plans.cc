@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "checkpoint/inference.h"
 #include "checkpoint/paths.h"
 #include "rewrite/blueprint.h"
 #include "rows/ddl.h"
@@ -96,10 +97,32 @@ void take_given(const char* option, const std::optional<std::string>& given, std
   type = parse_schema_json(json);
 }
 
+void require_same_kind(const OperatorPlan& plan, const Operator& other, const Layout& layout) {
+  const std::string name = name_of(other, StoreSchema{layout.encoding.key, layout.encoding.value});
+  const auto is_group_state = [](const std::string& each) {
+    return each == operator_name::flat_map_groups || each == operator_name::pandas_with_state;
+  };
+  if (name != plan.name && !(is_group_state(name) && is_group_state(plan.name))) {
+    throw refusal(fmt::format("its operator {} is {}, not {}", other.id(), name, plan.name),
+                  "give --schema-from a checkpoint of the changed query",
+                  other.checkpoint().path());
+  }
+  std::string_view setting;
+  if (name == operator_name::aggregation) setting = conf::aggregation_format;
+  if (name == operator_name::join) setting = conf::join_format;
+  if (is_group_state(name)) setting = conf::group_state_format;
+  const std::string own = plan.op.batch().offsets.conf_or(setting, "1");
+  if (own == other.batch().offsets.conf_or(setting, "1")) return;
+  throw refusal("its state has another format than the source's",
+                fmt::format("run the changed query afresh with {}={}", setting, own),
+                other.checkpoint().path());
+}
+
 void take_from(const Checkpoint& other, const OperatorPlan& plan, Table& table) {
   const Operator op(other, read_batch(other, std::nullopt), plan.op.id());
   for (const Layout& layout : op.exists() ? layouts_of(op) : std::vector<Layout>()) {
     if (layout.family.value_or(layout.store) != table.name) continue;
+    require_same_kind(plan, op, layout);
     table.new_schema = declared_json(op, table.name);
     table.to.encoding.key = layout.encoding.key;
     table.to.encoding.value = layout.encoding.value;
@@ -149,6 +172,14 @@ void check_new_schema(const OperatorPlan& plan, const Table& table) {
   }
   if (from.key_form != KeyForm::plain || table.role == Role::join_rows)
     require_last_field(from.key, to.key);
+  const auto has_time = [](const DataType& row) {
+    return std::ranges::any_of(row.children, &Field::is_event_time);
+  };
+  if (from.key_form == KeyForm::timestamp_last && has_time(from.value) && !has_time(to.value)) {
+    throw refusal(
+        "the new schema has no field with the join's watermark",
+        "keep that field's name, or take the schema from the changed query with --schema-from");
+  }
   const bool has_own_last = plan.table_named("$ttl_" + table.name) != nullptr ||
                             (plan.op.is_join() && !from.value.children.empty() &&
                              from.value.children.back().name == "matched");

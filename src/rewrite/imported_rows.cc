@@ -62,6 +62,10 @@ class ImportSpreader {
         input_(source),
         columns_(bind(spreader.plan, table, input_)),
         file_number_(file_number) {
+    const OperatorPlan& plan = spreader.plan;
+    repeats_key_ = plan.name == operator_name::session_window ||
+                   (plan.name == operator_name::aggregation &&
+                    plan.op.batch().offsets.conf_or(conf::aggregation_format, "1") == "1");
     if (table.role == Role::join_rows) {
       unindexed_ = to_.key;
       unindexed_.children.pop_back();
@@ -112,11 +116,38 @@ class ImportSpreader {
       throw Malformed("the time in the key is not that of value." + time->name);
   }
 
+  // Spark finds such a row by its key, and then goes by what its value says.
+  void require_same_key(const Values& key, const Values& value) const {
+    const std::vector<Field>& fields = to_.value.children;
+    const auto require = [&](std::size_t part, Value repeated, const std::string& name) {
+      const Field& field = to_.key.children[part];
+      normalize_key(spreader_.plan, field.type, repeated);
+      std::array<std::string, 2> bytes;
+      encode_row(struct_of({field}), {key[part]}, bytes[0], Nulls::anywhere);
+      encode_row(struct_of({field}), {repeated}, bytes[1], Nulls::anywhere);
+      if (bytes[0] != bytes[1])
+        throw Malformed("key." + field.name + " differs from value." + name);
+    };
+    for (std::size_t part = 0; part < key.size(); ++part) {
+      const Field& own = to_.key.children[part];
+      const bool is_start = to_.key_form == KeyForm::prefix_scan && part + 1 == key.size();
+      const auto twin = std::ranges::find_if(fields, [&](const Field& field) {
+        return is_start ? field.is_session_window && !field.type.children.empty()
+                        : field.name == own.name && same_layout(field.type, own.type);
+      });
+      if (twin == fields.end()) continue;
+      const Value& repeated = value[static_cast<std::size_t>(twin - fields.begin())];
+      require(part, is_start && !repeated.is_null() ? repeated.list()[0] : repeated,
+              twin->name + (is_start ? ".start" : ""));
+    }
+  }
+
   void add(const Values& key, const Values& value) {
     const bool ends_in_own_field = table_.role == Role::join_rows || to_.key_form != KeyForm::plain;
     if (ends_in_own_field && key.back().is_null())
       throw Malformed("key." + to_.key.children.back().name + " cannot be null");
     if (to_.key_form == KeyForm::timestamp_last) require_same_time(key, value);
+    if (repeats_key_) require_same_key(key, value);
     bare_key_.clear();
     encode_row(to_.key, key, bare_key_);
     std::uint64_t order = std::uint64_t{file_number_} << 40U | added_++;
@@ -152,6 +183,7 @@ class ImportSpreader {
   BoundInput input_;
   std::vector<Field> columns_;
   std::size_t file_number_;
+  bool repeats_key_ = false;
   DataType unindexed_;
   std::uint64_t added_ = 0;
   std::string bare_key_;

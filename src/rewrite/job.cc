@@ -216,7 +216,27 @@ RewriteReport Job::run() {
   }
 }
 
-RewriteReport Job::finish(const Outcome& outcome, std::vector<std::string> notes) const {
+void Job::add_notes(const OperatorPlan& plan, const Outcome::OfOperator& done,
+                    std::vector<std::string>& notes) {
+  if (done.imported == 0 && std::ranges::any_of(plan.tables, &Table::import)) {
+    notes.push_back(fmt::format(
+        "No row was imported into operator {}, so what the import replaces is now empty.",
+        plan.op.id()));
+  }
+  constexpr std::size_t shown_max = 5;
+  std::vector<std::string> missed;
+  for (std::size_t key = 0; key < done.keys_found.size() && missed.size() < shown_max; ++key) {
+    if (done.keys_found[key] == '1') continue;
+    load_keys();
+    missed.push_back(keys_.at(plan.op.id()).origin_of(key));
+  }
+  if (missed.empty()) return;
+  notes.push_back(
+      fmt::format("No state has the key in {}{}. Keys must match exactly, in blanks and case too.",
+                  join(missed, ", "), missed.size() == shown_max ? ", and perhaps more" : ""));
+}
+
+RewriteReport Job::finish(const Outcome& outcome, std::vector<std::string> notes) {
   target_.require_ours();
   const Location& target = target_.location();
   RewriteReport report{target.path, print_.batch.id, {}, outcome.bytes_spilled, std::move(notes)};
@@ -228,6 +248,7 @@ RewriteReport Job::finish(const Outcome& outcome, std::vector<std::string> notes
     const Outcome::OfOperator& op = done->second;
     report.operators.push_back({plan.op.id(), plan.name, plan.partitions, op.kept, op.imported,
                                 op.deleted, std::ranges::count(op.keys_found, '0')});
+    add_notes(plan, op, report.notes);
     write_operator_files(plan, target, options_.partitions);
     // Only counts that are imported can disagree with their rows.
     const auto holds_counts = [](const Table& table) {

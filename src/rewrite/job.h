@@ -40,7 +40,7 @@ class Job {
   /// an outcome as text, and the second takes all those of the first.
   std::string spread_shared(Share share);
   std::string gather_shared(Share share, const std::vector<std::string>& spread);
-  RewriteReport finish(const Outcome& outcome, std::vector<std::string> notes) const;
+  RewriteReport finish(const Outcome& outcome, std::vector<std::string> notes);
   /// After a failure.
   void abandon() const noexcept { target_.abandon(); }
 
@@ -48,6 +48,8 @@ class Job {
   Outcome spread(Share share, RunStore& runs);
   Outcome gather(Share share, const std::vector<Run>& runs);
   void load_keys();
+  void add_notes(const OperatorPlan& plan, const Outcome::OfOperator& done,
+                 std::vector<std::string>& notes);
   template <class Work>
   Outcome on_all_threads(std::size_t count, const Work& work);
 

@@ -52,6 +52,7 @@ KeySet::KeySet(const OperatorPlan& plan, const StorageOptions& storage) : type_(
   for (const RowInput* keys : plan.deletions) {
     for (const InputSource& source : sources_of(*keys, storage)) {
       BoundInput input(source);
+      files_.push_back(source.file.path);
       input.bind({{"key", type_}}, BoundInput::Needs::some_key_fields, "; give any of them");
       const Fields fields = input.given_fields();
       DataType given;
@@ -66,10 +67,17 @@ KeySet::KeySet(const OperatorPlan& plan, const StorageOptions& storage) : type_(
         } catch (const Malformed& fault) {
           throw input.misfit(row, fault);
         }
-        if (keys_[fields].try_emplace(std::move(bytes), size_).second) ++size_;
+        if (keys_[fields].try_emplace(std::move(bytes), size()).second) {
+          origins_.emplace_back(files_.size() - 1, input.position());
+        }
       }
     }
   }
+}
+
+std::string KeySet::origin_of(std::size_t key) const {
+  const auto [file, row] = origins_.at(key);
+  return "row " + std::to_string(row) + (files_[file].empty() ? "" : " of " + files_[file]);
 }
 
 bool KeySet::matches(const Table& table, ByteView key, std::string& found) const {

@@ -14,7 +14,7 @@ PartitionWriter::PartitionWriter(const Blueprint& print, const OperatorPlan& pla
                                  const Location& target, int partition,
                                  std::uint64_t memory_bytes) {
   const std::vector<std::string>& stores = plan.op.store_names();
-  const engine::SnapshotBuilder::Form form{print.codec, plan.zip_version, plan.families,
+  const engine::SnapshotBuilder::Form form{print.codec, plan.zip_version.value_or(1), plan.families,
                                            std::min(memory_bytes / stores.size(), 256 * mib)};
   for (const std::string& store : stores) {
     Output& output = outputs_.emplace_back();

@@ -14,25 +14,6 @@ constexpr std::size_t header_size = 8;  // A record's two sizes.
 constexpr std::size_t index_entry_size = 28;
 constexpr std::size_t trailer_size = 12;  // The index's size and checksum.
 
-class SpooledFile final : public ReadableFile {
- public:
-  explicit SpooledFile(std::uint64_t expected_size) : spool_(expected_size) {}
-
-  void append(ByteView bytes) {
-    spool_.write_at(std::exchange(size_, size_ + bytes.size()), bytes);
-  }
-  std::uint64_t size() const override { return size_; }
-  std::size_t read_at(std::uint64_t offset, std::span<char> into) const override {
-    into = into.first(std::min<std::uint64_t>(into.size(), size_ - std::min(offset, size_)));
-    spool_.read_at(offset, into);
-    return into.size();
-  }
-
- private:
-  Spool spool_;
-  std::uint64_t size_ = 0;
-};
-
 Error damaged_run(const std::string& path) {
   return Error({ErrorKind::failure, std::string(condition::io_failed), path,
                 "a temporary file does not hold what was written to it",
@@ -95,6 +76,17 @@ bool RunStore::reserve(std::uint64_t size) {
   return true;
 }
 
+std::shared_ptr<const ReadableFile> RunStore::spill(
+    std::uint64_t size, const std::function<void(const Append&)>& write) {
+  std::unique_lock lock(mutex_);
+  if (!spool_) spool_ = std::make_shared<Spool>(std::numeric_limits<std::uint64_t>::max());
+  const std::uint64_t start = std::exchange(spool_size_, spool_size_ + size);
+  lock.unlock();
+  std::uint64_t end = start;
+  write([&](ByteView bytes) { spool_->write_at(std::exchange(end, end + bytes.size()), bytes); });
+  return part_of(spool_, start, end - start);
+}
+
 void RunStore::add(std::uint64_t size, const std::function<void(const Append&)>& write) {
   std::shared_ptr<const ReadableFile> content;
   std::string path;
@@ -112,9 +104,7 @@ void RunStore::add(std::uint64_t size, const std::function<void(const Append&)>&
     write([&](ByteView bytes) { all += bytes; });
     content = file_in_memory(std::move(all));
   } else {
-    const auto file = std::make_shared<SpooledFile>(std::numeric_limits<std::uint64_t>::max());
-    write([&](ByteView bytes) { file->append(bytes); });
-    content = file;
+    content = spill(size, write);
   }
   Run run(content, path);
   const std::scoped_lock lock(mutex_);

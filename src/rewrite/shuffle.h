@@ -10,6 +10,7 @@
 #include "engine/row_order.h"
 #include "format/records.h"
 #include "io/checksums.h"
+#include "io/spool.h"
 #include "statekeep/storage.h"
 
 namespace statekeep::rewriting {
@@ -48,10 +49,15 @@ class RunStore {
 
  private:
   bool reserve(std::uint64_t size);
+  std::shared_ptr<const ReadableFile> spill(std::uint64_t size,
+                                            const std::function<void(const Append&)>& write);
 
   std::mutex mutex_;
   std::uint64_t memory_left_;
+  std::uint64_t spool_size_ = 0;
   std::optional<Location> shared_;
+  /// One file for all runs, since there may be more of them than a process has descriptors.
+  std::shared_ptr<Spool> spool_;
 };
 
 /// Records are ordered by key, and then by the first eight bytes of their values.

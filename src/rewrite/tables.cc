@@ -1,5 +1,6 @@
 // Finds an operator's tables, and how they depend on each other.
 #include <algorithm>
+#include <ranges>
 
 #include "checkpoint/inference.h"
 #include "checkpoint/paths.h"
@@ -63,10 +64,23 @@ void learn_from_zip(OperatorPlan& plan) {
   const std::string& store = plan.op.store_names().front();
   const OpenVersion opened =
       open_version(plan.op.folder(store, 0), plan.op.committed_version(store, 0));
-  if (!opened.snapshot) return;
-  const ZipMetadata& zip = opened.snapshot->rocksdb_files()->metadata;
-  plan.families = zip.families;
-  plan.zip_version = zip.version;
+  if (opened.snapshot) plan.families = opened.snapshot->rocksdb_files()->metadata.families;
+}
+
+// One release wrote the newest zips of all partitions, so any sound one will do.
+std::optional<int> zip_version_of(const Operator& op) {
+  for (const std::int64_t partition : op.partition_folders()) {
+    const StoreFolder folder = op.folder(op.store_names().front(), static_cast<int>(partition));
+    const Listing listing = folder.list();
+    for (const StateFile& file : listing | std::views::reverse) {
+      int version = 0;
+      if (file.kind == FileKind::zip &&
+          !damage_in([&] { version = read_zip_metadata(folder.open(file)).version; })) {
+        return version;
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 void add_families(OperatorPlan& plan) {
@@ -115,11 +129,10 @@ void add_stores(OperatorPlan& plan) {
 }  // namespace
 
 void add_tables(OperatorPlan& plan, bool is_reset) {
-  if (plan.op.provider() == Provider::rocksdb) {
+  if (plan.op.batch().commit.checkpoint_format == 2) plan.zip_version = zip_version_of(plan.op);
+  if (has_column_families(plan.op)) {
     // Damage may be the very reason for a reset or an import. A kept row's read reports it.
     damage_in([&] { learn_from_zip(plan); });
-  }
-  if (has_column_families(plan.op)) {
     add_families(plan);
   } else {
     add_stores(plan);

@@ -131,8 +131,11 @@ void Target::clear() const {
 }
 
 void Target::require_ours() const {
-  if (marker_there() != marker_)
-    throw bad_target(location_.path, "another rewrite has taken the target over");
+  const auto found = marker_there();
+  if (found == marker_) return;
+  throw bad_target(location_.path, found ? "another rewrite has taken the target over"
+                                         : "this rewrite's marker is not there: it was removed, or "
+                                           "the folder is not on storage that all machines share");
 }
 
 void Target::abandon() const noexcept {

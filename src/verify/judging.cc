@@ -158,12 +158,12 @@ class Judge {
     return worst;
   }
 
-  // A version with a snapshot needs no change file. But the HDFS provider always writes one, and a
-  // changelog's checksum file shows that there was one.
+  // A version with a snapshot needs no change file. But the HDFS provider writes one for each batch
+  // after the first of a rewrite, and a checksum file shows that there was one.
   bool should_exist(const StateFile& change, BatchId batch) const {
     if (std::ranges::count(store_.repartitions, change.version) > 0) return false;
-    return provider_ == Provider::hdfs ? batch == 0 || store_.targets.contains(batch - 1)
-                                       : orphaned_.contains(change);
+    return provider_ == Provider::hdfs && batch > 0 ? store_.targets.contains(batch - 1)
+                                                    : orphaned_.contains(change);
   }
 
   bool can_be_made(const VersionId& version, const Listing& avoided = {}) const {

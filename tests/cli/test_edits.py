@@ -11,6 +11,10 @@ from tests.cli.support import lines, rows, run
 
 FORMATS = ["parquet", "arrow", "jsonl", "csv"]
 DERIVED = ("keyToNumValues", "tsWithKey")
+# Spark leaves the TTL index entry of a map key that it removes.
+WITH_STALE_INDEXES = ["spark40_tws_list_feed", "spark43_tws_ttl", "tws_jvm_avro_ttl", "tws_unsaferow_ttl"]
+# Old Avro rows come back in the newest schema, and a null interval without Spark's leftover bytes.
+WITH_OTHER_BYTES = ["tws_avro_evolution", "hdfs_special_types"]
 SCHEMAS = [
     "--key-schema=id INT NOT NULL, name STRING",
     "--value-schema=price DECIMAL(6,2), seen TIMESTAMP, ok BOOLEAN",
@@ -48,11 +52,17 @@ def imported(golden, text, *options, code=0):
 @pytest.mark.parametrize("name", SOUND)
 def test_export_then_import_gives_sparks_own_bytes(golden, name):
     source = golden(name)
-    # Old Avro rows come back in the newest schema, and Spark leaves index entries of expired rows.
-    options = [] if name == "tws_avro_evolution" else ["--raw"]
-    wanted = state(source, *options)
+    wanted = state(source), state(source, "--raw")
     for extension in FORMATS:
-        assert state(through_files(source, extension), *options) == wanted, extension
+        target = through_files(source, extension)
+        found = state(target, "--raw")
+        if found == wanted[1]:
+            continue
+        assert state(target) == wanted[0], extension
+        if name in WITH_STALE_INDEXES:
+            assert set(found[0]) < set(wanted[1][0])
+        else:
+            assert name in WITH_OTHER_BYTES, extension
 
 
 @pytest.mark.parametrize("extension", FORMATS)
@@ -127,6 +137,74 @@ def test_the_report_counts_keys_that_were_not_there(golden):
     report = json.loads(run("rewrite", source, "new", *edits, cwd=source.parent).stdout)
     counts = {"rowsKept": 0, "rowsImported": 2, "rowsDeleted": 1, "keysNotFound": 1}
     assert counts.items() <= report["operators"][0].items()
+    assert "row 4 of keys.csv" in report["notes"][0]
+
+
+def test_an_import_without_rows_is_pointed_out(golden):
+    source = golden("hdfs_aggregation")
+    source.with_name("none.jsonl").touch()
+    done = run("rewrite", source, "new", "--import=none.jsonl", cwd=source.parent)
+    assert "is now empty" in done.stdout
+
+
+def test_a_field_may_be_called_partition_id(golden):
+    source = golden("hdfs_aggregation")
+    source.with_name("rows.csv").write_text("partition_id,n\n7,1\n8,2\n")
+    schemas = ["--key-schema=partition_id INT", "--value-schema=n INT"]
+    first = rewrite(source, "--import", source.with_name("rows.csv"), *schemas)
+    assert sorted(row["key"]["partition_id"] for row in rows(first)) == [7, 8]
+    assert state(through_files(first, "csv")) == state(first)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "value"),
+    [
+        ("hdfs_session_window", "user", "bob"),
+        ("hdfs_session_window", "sessionStartTime", "2020-01-01T00:00:00Z"),
+        ("hdfs_aggregation_format1", "user", "bob"),
+        ("spark42_join_format4", "__event_time", 5),
+    ],
+)
+def test_a_key_must_agree_with_its_copy_in_the_value(golden, name, field, value):
+    source = golden(name)
+    table = next(each for each in tables(source) if not each[1].endswith(DERIVED))
+    row = rows(source, *table)[0]
+    assert field in row["key"]
+    row["key"][field] = value
+    source.with_name("row").write_text(json.dumps(row))
+    done = run("rewrite", source, "new", "--import=row", *table, cwd=source.parent, code=2)
+    assert "row 1" in done.stderr
+    assert "value." in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "words"),
+    [
+        ("hdfs_aggregation_format1", "--schema-from=hdfs_aggregation", "stateFormatVersion=1"),
+        ("hdfs_aggregation", "--schema-from=hdfs_dedup", "is dedupe"),
+        ("spark42_join_format4", "--value-schema=ts TIMESTAMP, matched BOOLEAN", "watermark"),
+        ("hdfs_join", "--value-schema=kind INT", "matched"),
+        ("hdfs_join", "--key-schema=field0 STRING, index BIGINT", "both sides"),
+        ("tws_jvm", "--key-schema=value INT", "cannot change"),
+    ],
+)
+def test_schemas_that_the_operator_cannot_have(golden, name, schema, words):
+    source = golden(name)
+    if other := schema.partition("--schema-from=")[2]:
+        schema = f"--schema-from={golden(other)}"
+    table = next(each for each in tables(source) if not each[1].endswith(DERIVED))
+    done = run("rewrite", source, source.with_name("new"), "--import=x", *table, schema, code=2)
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize("name", ["hdfs_group_state_format1", "tws_avro", "changelog_join_format3"])
+def test_a_schema_from_another_checkpoint(golden, name):
+    source = golden(name)
+    table = next(each for each in tables(source) if not each[1].endswith(DERIVED))
+    file = source.with_name("rows.parquet")
+    run("read", source, *table, "-o", file)
+    target = rewrite(source, "--import", file, *table, "--schema-from", source)
+    assert state(sound(target)) == state(source)
 
 
 def test_a_reset_leaves_the_other_operators(golden):
@@ -141,7 +219,7 @@ def test_a_reset_leaves_the_other_operators(golden):
 def test_null_differs_from_empty(golden):
     found = {row["key"]["id"]: row for row in imported(golden, CLEAN)}
     assert [found[n]["key"]["name"] for n in (1, 2, 3)] == ["Zoë", "", None]
-    assert found[1]["value"] == {"price": "1.50", "seen": "2024-06-01T12:00:00Z", "ok": True}
+    assert found[1]["value"] == {"price": 1.5, "seen": "2024-06-01T12:00:00Z", "ok": True}
 
 
 def test_formula_escapes_are_undone(golden):

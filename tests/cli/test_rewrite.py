@@ -1,9 +1,7 @@
 """Copying, converting and repartitioning, held against what real Spark wrote."""
 
 import json
-import os
 import shutil
-import signal
 import subprocess
 import time
 
@@ -30,7 +28,7 @@ def test_rows_survive_every_conversion(golden, name):
     provider = about(source)["provider"]
     has_families = any(source.glob("state/*/_stateSchema"))
 
-    spread = rewrite(source, "--partitions=5", "--codec=zstd")
+    spread = rewrite(source, "--partitions=5", "--codec=zstd", "--zip-version=1")
     assert state(sound(spread)) == wanted
     other = "hdfs" if provider == "rocksdb" and not has_families else "rocksdb"
     converted = rewrite(
@@ -47,7 +45,7 @@ def test_rows_survive_every_conversion(golden, name):
 
 def test_a_savepoint_is_minimal_and_stands_alone(golden):
     source = golden("tws_unsaferow")
-    last = about(source)["maxBatchId"]
+    last = about(source)["committedBatches"]["last"]
     pending = source / f"offsets/{last + 1}"
     shutil.copy(source / f"offsets/{last}", pending)
     (source / "sources/0").mkdir(parents=True, exist_ok=True)
@@ -78,12 +76,19 @@ def test_an_older_batch_needs_consent(golden):
     assert "Sinks" in run("rewrite", source, target, "--batch-id=3", "--accept-sink-effects").stdout
     assert names_in(target / "offsets") == ["2", "3"]
     assert lines(sound(target)) == lines(source, "--batch-id=3")
+    first = rewrite(source, "--batch-id=0", "--accept-sink-effects")
+    assert lines(sound(first)) == lines(source, "--batch-id=0")
 
 
 @pytest.mark.parametrize("name", ["hdfs_global_aggregation", "changelog_limit"])
 def test_global_operators_stay_in_partition_0(golden, name):
     target = rewrite(golden(name), "--partitions=7")
     assert [path.name for path in target.glob("state/0/[0-9]*")] == ["0"]
+
+
+def test_zips_stay_those_of_spark_4_0(golden):
+    target = rewrite(golden("spark40_checkpoint_v2"), "--batch-id=0", "--accept-sink-effects")
+    assert "version line v2" in run("verify", target).stdout
 
 
 def test_a_checkpoint_without_schemas_is_copied_and_converted(golden):
@@ -100,6 +105,7 @@ def test_a_checkpoint_without_schemas_is_copied_and_converted(golden):
         ("changelog_join_format3", ["--provider=hdfs"], "column families"),
         ("hdfs_dedup", ["--checkpoint-format=2"], "--provider rocksdb"),
         ("hdfs_dedup", ["--partitions=0"], "from 1 to"),
+        ("rocksdb_dedup", ["--zip-version=2"], "checkpoint format 1"),
         ("hdfs_dedup", ["--codec=gzip"], "gzip"),
         ("hdfs_dedup", ["--memory=1k"], "16m"),
         ("hdfs_dedup", ["--memory=lots"], "512m"),
@@ -189,7 +195,7 @@ def test_killed_anywhere_it_is_unfinished_and_runs_again(golden):
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             while not (target / awaited).exists() and process.poll() is None:
                 time.sleep(0.0005)
-            os.kill(process.pid, signal.SIGKILL) if process.returncode is None else None
+            process.kill()
         if (target / "metadata").read_text().startswith("UNFINISHED"):
             killed += 1
             assert "UNFINISHED_REWRITE" in run("verify", target, code=1).stderr
@@ -202,7 +208,7 @@ def test_killed_anywhere_it_is_unfinished_and_runs_again(golden):
 
 def test_between_stores(golden, s3):
     source = golden("tws_avro")
-    uri = s3.upload(source) + "-rewritten"
+    uri = s3.upload(source, "to-rewrite") + "-rewritten"
     run("rewrite", source, uri, "--partitions=3")
     assert "not empty" in run("rewrite", source, uri, code=2).stderr
     run("rewrite", uri, source.with_name("back"))

@@ -110,6 +110,104 @@ class Sinks:
     checkpoint_format = 1
 
 
+# The first release that has each.
+OPERATORS = {
+    "aggregation": "3.5",
+    "window": "3.5",
+    "global": "3.5",
+    "limit": "3.5",
+    "dedupe": "3.5",
+    "dedupe-within-watermark": "3.5",
+    "session": "3.5",
+    "join": "3.5",
+    "chain": "3.5",
+    "groups": "3.5",
+    "pandas": "3.5",
+    "join3": "4.1",
+    "join4": "4.2",
+    "variables": "4.0",
+    "variables-avro-ttl": "4.0",
+}
+WITH_FAMILIES = ("join3", "join4", "variables", "variables-avro-ttl")
+
+
+@dataclass(frozen=True)
+class Rewrites:
+    """Each option of `rewrite` in turn, between the batches of one query."""
+
+    operator: str
+    checkpoint_format = 1
+
+    @property
+    def name(self):
+        return f"rewrite-{self.operator}"
+
+
+@dataclass(frozen=True)
+class Hashes:
+    """Random keys of every type go where Spark's hash sends them."""
+
+    name = "rewrite-hashes"
+    checkpoint_format = 1
+
+
+@dataclass(frozen=True)
+class Provider:
+    """A query moves between Spark's provider and ours."""
+
+    operator: str
+    backend: str
+    checkpoint_format: int = 1
+    row_checksums: bool = False
+
+    @property
+    def name(self):
+        words = ["provider", self.operator, self.backend, f"format{self.checkpoint_format}"]
+        return "-".join(words + ["row-checksums"] * self.row_checksums)
+
+
+@dataclass(frozen=True)
+class ProviderFaults:
+    backend: str
+    checkpoint_format = 1
+
+    @property
+    def name(self):
+        return f"provider-faults-{self.backend}"
+
+
+def operators_of(release):
+    return [
+        name
+        for name, since in OPERATORS.items()
+        if release >= since and (name, release) != ("pandas", "4.2.1")  # installed without pandas
+    ]
+
+
+def rewrite_rounds(release):
+    if release not in (RELEASES[0], RELEASES[-1]):
+        return []
+    return [*map(Rewrites, operators_of(release)), Hashes()]
+
+
+def provider_rounds(release):
+    if release.startswith("4.0."):
+        return []  # there is no jar for it
+    forms = [("changelog", 1, False), ("zips", 1, False)]
+    if release >= "4.1":
+        forms += [("changelog", 2, release >= "4.2")]
+    operators = operators_of(release)
+    rounds = [
+        Provider(name, "memory", 1, release >= "4.2" and number % 3 == 0)
+        for number, name in enumerate(operators)
+        if name not in WITH_FAMILIES
+    ]
+    # Each release starts at another form, so that each operator meets all of them.
+    turns = itertools.islice(itertools.cycle(forms), RELEASES.index(release), None)
+    rounds += [Provider(name, *next(turns)) for name in operators]
+    return [*rounds, ProviderFaults("memory"), ProviderFaults("changelog")]
+
+
 def repair_rounds(release):
     every_fault = release == QUICK_RELEASE
     rounds = [Repairs(backend, 1, every_fault) for backend in BACKENDS]
@@ -127,7 +225,7 @@ def rounds_of(release):
     relays += [
         Relay("changelog", keys=40_000, rows_per_batch=15_000, partitions=2, budget_bytes=4 << 20)
     ]
-    others = repair_rounds(release)
+    others = repair_rounds(release) + rewrite_rounds(release) + provider_rounds(release)
     if release >= "4.0":
         relays += [
             Relay("zips", 2),

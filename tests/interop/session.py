@@ -1,8 +1,10 @@
 """The Spark session that rounds run in."""
 
+import pyspark
 from pyspark.sql import SparkSession
 
 from tests.golden.generator.settings import PROVIDERS, STORE
+from tools.jars import jar_for
 
 SETTINGS = {
     # The runs are short, so a JVM that starts fast beats one that optimizes well.
@@ -17,8 +19,14 @@ SETTINGS = {
 }
 
 
-def start_spark(scratch):
-    settings = SETTINGS | {"spark.local.dir": str(scratch)}
+def start_spark(scratch, classes, with_jar):
+    settings = SETTINGS | {
+        "spark.local.dir": str(scratch),
+        "spark.driver.extraClassPath": str(classes),
+        **({"spark.jars": str(jar_for(pyspark.__version__))} if with_jar else {}),
+    }
+    if with_jar and pyspark.__version__ >= "4.2":
+        settings["spark.driver.extraJavaOptions"] += f" -javaagent:{settings['spark.jars']}"
     spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     spark.sparkContext.setLogLevel("OFF")
     _ = spark.streams.active  # starts the coordinator, without which RocksDB state is unreadable

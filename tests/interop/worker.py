@@ -6,7 +6,8 @@ import time
 import traceback
 from pathlib import Path
 
-from . import families, relay, repairs, rounds, sinks, word_count
+from . import families, hashes, provider, provider_faults, relay, repairs, rewrites, rounds, sinks, word_count
+from .operators import compile_operators
 from .session import start_spark
 
 RUNNERS = {
@@ -15,12 +16,17 @@ RUNNERS = {
     rounds.Families: families,
     rounds.Repairs: repairs,
     rounds.Sinks: sinks,
+    rounds.Rewrites: rewrites,
+    rounds.Hashes: hashes,
+    rounds.Provider: provider,
+    rounds.ProviderFaults: provider_faults,
 }
 
 
 def main(names):
     scratch = Path.cwd()
-    spark = start_spark(scratch / "tmp")
+    compile_operators(scratch / "classes")
+    spark = start_spark(scratch / "tmp", scratch / "classes", any("provider" in n for n in names))
     known = {each.name: each for each in rounds.quick_rounds() + rounds.rounds_of(spark.version)}
     for name in names:
         start = time.monotonic()

@@ -10,7 +10,7 @@ import statekeep
 import statekeep.spark
 from tests.cli.checking import golden
 from tests.cli.forging import flip
-from tests.cli.support import contents
+from tests.cli.support import contents, lines
 from tools.cluster import start_cluster
 
 
@@ -24,6 +24,25 @@ def check_reads(spark, name):
         expected = pq.read_table(checkpoint.parent / read["expected"])
         assert contents(pq.read_table("found")) == contents(expected), (name, read["options"])
     return checkpoint
+
+
+def check_rewrite(spark, source):
+    def first_rows(batch):
+        return batch.slice(0, 1)
+
+    edit = statekeep.Import(first_rows, state_var_name="total")
+    here, there = source.with_name("here"), source.with_name("there")
+    local = statekeep.open(source).rewrite(here, partitions=5, imports=[edit])
+    shared = statekeep.spark.rewrite(spark, str(source), str(there), partitions=5, imports=[edit])
+    assert shared.operators == local.operators
+    assert lines(there, "--raw") == lines(here, "--raw")
+    try:
+        twice = statekeep.Import(lambda batch: batch.take([0, 0]), state_var_name="total")
+        statekeep.spark.rewrite(spark, str(source), str(source.with_name("no")), imports=[twice])
+    except statekeep.RequestError as error:
+        assert "same key" in error.cause
+    else:
+        raise AssertionError("duplicate keys were imported")
 
 
 def main():
@@ -40,6 +59,7 @@ def main():
     else:
         raise AssertionError("an absent batch was read")
 
+    check_rewrite(spark, golden("tws_jvm", Path.cwd() / "rewriting"))
     flip(checkpoint / "state/0/1/7.changelog")
     report = statekeep.spark.verify(spark, str(checkpoint), deep=True)
     assert report.damaged

@@ -1,0 +1,169 @@
+package io.statekeep.spark;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.execution.streaming.state.RocksDBConf;
+import org.apache.spark.sql.execution.streaming.state.StateStoreConf;
+import org.apache.spark.sql.execution.streaming.state.StateStoreCustomMetric;
+import org.apache.spark.sql.execution.streaming.state.StateStoreId;
+import org.apache.spark.util.Utils;
+import scala.Option;
+
+/** What a provider does on every Spark release. Thread-safe. */
+abstract class BaseProvider {
+  static final String STORE = "spark.sql.streaming.stateStore.";
+
+  final boolean usesRocksDb;
+  private final Map<String, Family> families = new ConcurrentHashMap<>();
+  private volatile StateStoreId id;
+  private volatile StateStoreConf conf;
+  private volatile Host host;
+  private volatile boolean mustCheckRow;
+
+  /** The driver makes one just to ask for its metrics, so this loads nothing. */
+  BaseProvider(boolean usesRocksDb) {
+    Compatibility.requireSpark();
+    this.usesRocksDb = usesRocksDb;
+  }
+
+  abstract RowCodec newCodec(Family family);
+
+  abstract boolean scansByPrefix(Family family);
+
+  abstract RuntimeException unknownFamily(String name);
+
+  /** Spark's own check of a row against the schema. */
+  abstract void checkRow(UnsafeRow key, UnsafeRow value, Family family);
+
+  /** `settings` are those that only this Spark release has. */
+  final void start(
+      StateStoreId storeId,
+      Family first,
+      int prefixColumns,
+      StateStoreConf storeConf,
+      Configuration hadoop,
+      Map<String, String> settings) {
+    Native.load();
+    RocksDBConf rocksDb = RocksDBConf.apply(storeConf);
+    Path folder = storeId.storeCheckpointLocation();
+    Map<String, String> all = new HashMap<>(settings);
+    all.put("folder", folder.toString());
+    all.put("stateFolder", new Path(storeId.checkpointRootLocation()).toString());
+    all.put("localFolder", localFolder());
+    addMemorySettings(storeConf, rocksDb, all);
+    all.put("keySchema", first.keySchema.json());
+    all.put("prefixColumns", "" + prefixColumns);
+    all.put(STORE + "providerClass", getClass().getName());
+    all.put(STORE + "compression.codec", storeConf.compressionCodec());
+    all.put(STORE + "minDeltasForSnapshot", "" + storeConf.minDeltasForSnapshot());
+    all.put(
+        STORE + "rocksdb.changelogCheckpointing.enabled",
+        "" + rocksDb.enableChangelogCheckpointing());
+    all.put(
+        "spark.sql.streaming.minBatchesToRetain", "" + Math.max(1, storeConf.minVersionsToRetain()));
+    all.put(
+        "spark.sql.streaming.maxBatchesToRetainInMemory",
+        "" + Math.max(0, storeConf.maxVersionsToRetainInMemory()));
+    
+    id = storeId;
+    conf = storeConf;
+    mustCheckRow = !"true".equals(all.get("columnFamilies"));
+    families.put(first.name, first);
+    host = new Host(new CheckpointFiles(folder, hadoop), all, rocksDb.lockAcquireTimeoutMs());
+  }
+
+  public final StateStoreId stateStoreId() {
+    return id;
+  }
+
+  /** If this threw, Spark would unload the store. */
+  public void doMaintenance() {
+    try {
+      if (host != null) {
+        host.maintain();
+      }
+    } catch (Exception e) {
+      CheckpointFiles.LOG.warn("Maintenance of " + id + " failed, and will be tried again", e);
+    }
+  }
+
+  public final void close() {
+    if (host != null) {
+      host.close();
+    }
+  }
+
+  public final scala.collection.immutable.List<StateStoreCustomMetric> supportedCustomMetrics() {
+    return CustomMetrics.all();
+  }
+
+  final Host host() {
+    return host;
+  }
+
+  final StateStoreConf conf() {
+    return conf;
+  }
+
+  final Family family(String name) {
+    Family family = families.get(name);
+    if (family == null) {
+      throw unknownFamily(name);
+    }
+    return family;
+  }
+
+  final void declare(Family family) {
+    families.merge(family.name, family, (old, given) -> old.isLike(given) ? old : given);
+  }
+
+  final void undeclare(String name) {
+    families.remove(name);
+  }
+
+  final void checkFirstRow(UnsafeRow key, UnsafeRow value) {
+    if (mustCheckRow) {
+      checkRow(key, value, family(Family.DEFAULT));
+      mustCheckRow = false;
+    }
+  }
+
+  @Override
+  public String toString() {
+    return getClass().getSimpleName() + "[" + id + "]";
+  }
+
+  private void addMemorySettings(StateStoreConf storeConf, RocksDBConf rocksDb, Map<String, String> all) {
+    Option<String> memory = storeConf.sqlConfs().get(STORE + "statekeep.memory");
+    if (memory.isDefined()) {
+      all.put(STORE + "statekeep.memory", memory.get());
+    } else if (usesRocksDb && rocksDb.boundedMemoryUsage()) {
+      all.put(STORE + "statekeep.memory", Math.max(16, rocksDb.totalMemoryUsageMB()) + "m");
+    }
+    long heap = Runtime.getRuntime().maxMemory();
+    all.put("heapBytes", "" + heap);
+    if (SparkEnv.get() == null) {
+      return;
+    }
+    SparkConf spark = SparkEnv.get().conf();
+    String master = spark.get("spark.master", "");
+    if (master.equals("yarn")) {
+      String usual = "" + Math.max(384, (heap >> 20) / 10);
+      all.put("overheadBytes", "" + (spark.getSizeAsMb("spark.executor.memoryOverhead", usual) << 20));
+    } else if (master.startsWith("spark:")) {
+      int cores = Runtime.getRuntime().availableProcessors();
+      all.put("machinePercent", "" + Math.min(100, 100 * spark.getInt("spark.executor.cores", cores) / cores));
+    }
+  }
+
+  private static String localFolder() {
+    SparkEnv env = SparkEnv.get();
+    return env == null ? System.getProperty("java.io.tmpdir") : Utils.getLocalDir(env.conf());
+  }
+}

@@ -1,0 +1,240 @@
+package io.statekeep.spark;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.apache.spark.TaskContext;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.execution.streaming.state.StateStoreCustomMetric;
+import org.apache.spark.sql.execution.streaming.state.StateStoreId;
+import org.apache.spark.util.TaskCompletionListener;
+
+/** What a store does on every Spark release. Spark uses it from one thread at a time. */
+abstract class BaseStore {
+  /** A column family as this store has it. */
+  static final class Open {
+    final Family family;
+    final RowCodec codec;
+    /** -1 if this version does not have it. */
+    final int id;
+
+    private Open(Family family, RowCodec codec, int id) {
+      this.family = family;
+      this.codec = codec;
+      this.id = id;
+    }
+  }
+
+  final BaseProvider provider;
+  private final long version;
+  private final Map<String, Open> families = new HashMap<>();
+  private final long checksumWaitBefore;
+  private Session session;
+  /** The one that it had as a reader, for as long as a scan may need that. */
+  private Session earlier;
+
+  private String baseId;
+private boolean isUsed;
+private boolean hasScanned;
+  private volatile boolean isCommitted;
+  private String checkpointId;
+  private long loadNanos;
+  private long commitNanos;
+  private long reads;
+  private long writes;
+
+  BaseStore(BaseProvider provider, Host.Mode mode, long version, String id, long snapshot) {
+    this.provider = provider;
+    this.version = version;
+    checksumWaitBefore = provider.host().metrics().checksumWaitNanos;
+    open(mode, id, snapshot);
+    TaskContext task = TaskContext.get();
+    if (task != null) {
+      task.addTaskCompletionListener((TaskCompletionListener) ended -> finish());
+    }
+  }
+
+  private void open(Host.Mode mode, String id, long snapshot) {
+    baseId = id;
+long start = System.nanoTime(); session = provider.host().open(mode, version, id, snapshot);
+    loadNanos += System.nanoTime() - start;
+  }
+
+  /** From here on it takes writes, and those who read it see them. */
+  final void upgrade(String id) {
+    if (hasScanned) {
+      earlier = session;
+    } else {
+      session.close();
+    }
+    open(Host.Mode.WRITE, id, 0);
+    returnCodecs(!hasScanned);
+isUsed = false;
+  }
+
+  public final StateStoreId id() {
+    return provider.stateStoreId();
+  }
+
+  public final long version() {
+    return version;
+  }
+
+  public final boolean hasCommitted() {
+    return isCommitted;
+  }
+
+  public final UnsafeRow get(UnsafeRow key, String family) {
+    Open open = opened(family);
+    byte[] bytes = lookUp(open, key);
+    if (bytes == null) {
+      return null;
+    }
+    UnsafeRow value = open.codec.value(bytes, 0, bytes.length);
+    provider.checkFirstRow(key, value);
+    return value;
+  }
+
+  public final void put(UnsafeRow key, UnsafeRow value, String family) {
+    write(Requests.Kind.PUT, opened(family), key, required(value));
+  }
+
+  public final void remove(UnsafeRow key, String family) {
+    write(Requests.Kind.REMOVE, opened(family), key, null);
+  }
+
+  final long commitVersion(boolean withSnapshot) {
+    long start = System.nanoTime();
+    checkpointId = session().commit(withSnapshot);
+    commitNanos = System.nanoTime() - start;
+    isCommitted = true;
+    return version + 1;
+  }
+
+  /** After a commit its rows stay readable until the task ends. */
+  public final void abort() {
+    isUsed = true;
+if (!isCommitted) {
+      session.close();
+    }
+  }
+
+  /** A reader that has become a writer is not ended by this. */
+  public final void release() {
+    if (!isCommitted && !session.isWritable() && !session.wasSuperseded()) {
+      session.close();
+    }
+  }
+
+  private void finish() {
+isUsed = true;
+    session.close();
+    if (earlier != null) {
+      earlier.close();
+    }
+    returnCodecs(true);
+  }
+
+  private void returnCodecs(boolean areIdle) {
+    if (areIdle) {
+      families.values().forEach(open -> open.family.spareCodec.set(open.codec));
+    }
+    families.clear();
+  }
+
+  /** A self-join in foreachBatch opens a store twice in one task, and then uses each in turn. */
+  final Session session() {
+    if (!isUsed && session.wasSuperseded()) {
+      open(Host.Mode.WRITE, baseId, 0);
+    }
+    isUsed = true;
+    return session;
+  }
+
+  /** Null in checkpoint format 1. */
+  final String checkpointId() {
+    return checkpointId.isEmpty() ? null : checkpointId;
+  }
+
+  final void forget(String family) {
+    families.remove(family);
+  }
+
+  final Open opened(String name) {
+    Open open = families.get(name);
+    if (open == null) {
+      Family family = provider.family(name);
+      int id = session().family(name, family.isInternal);
+      RowCodec spare = family.spareCodec.getAndSet(null);
+      open = new Open(family, spare != null ? spare : provider.newCodec(family), id);
+      families.put(name, open);
+    }
+    return open;
+  }
+
+  final byte[] lookUp(Open open, UnsafeRow key) {
+    reads++;
+    return open.id < 0 ? null : session.get(open.id, open.codec, required(key));
+  }
+
+  final void write(Requests.Kind kind, Open open, UnsafeRow key, UnsafeRow second) {
+    writes++;
+    session.write(kind, open.id, open.codec, required(key), second);
+  }
+
+  /** Either bound may be null. */
+  final Scan scanRange(Open open, UnsafeRow begin, UnsafeRow end, boolean splitsLists) {
+    Requests.Kind kind = begin == null ? Requests.Kind.SCAN_ALL : Requests.Kind.SCAN_FROM;
+    return scan(
+        open,
+        end == null ? kind : Requests.Kind.SCAN_RANGE,
+        splitsLists,
+        request -> {
+          for (UnsafeRow bound : new UnsafeRow[] {begin, end}) {
+            if (bound == null) {
+              request.addNothing();
+            } else {
+              open.codec.addKey(bound, request);
+            }
+          }
+        });
+  }
+
+  final Scan scanPrefix(Open open, UnsafeRow prefix, boolean splitsLists) {
+    if (!provider.scansByPrefix(open.family)) {
+      throw new IllegalArgumentException("Prefix scan requires a key with a prefix");
+    }
+    return scan(
+        open,
+        Requests.Kind.SCAN_PREFIX,
+        splitsLists,
+        request -> {
+          open.codec.addPrefix(required(prefix), request);
+          request.addNothing();
+        });
+  }
+
+  private Scan scan(Open open, Requests.Kind kind, boolean splitsLists, Consumer<Requests> bounds) {
+    hasScanned = true;
+    Session.Page first = open.id < 0 ? Session.Page.EMPTY : session.scan(kind, open.id, bounds);
+    return new Scan(session, open.codec, first, splitsLists, provider::checkFirstRow);
+  }
+
+  final scala.collection.immutable.Map<StateStoreCustomMetric, Object> customMetrics(
+      Host.Metrics host) {
+    return CustomMetrics.of(
+        loadNanos / 1_000_000,
+        commitNanos / 1_000_000,
+        Math.max(0, host.checksumWaitNanos - checksumWaitBefore) / 1_000_000,
+        reads,
+        writes,
+        id().partitionId() == 0 ? host.executorBytes : 0);
+  }
+
+  static UnsafeRow required(UnsafeRow row) {
+    if (row == null) {
+      throw new IllegalArgumentException("Cannot put a null value, nor use a null key");
+    }
+    return row;
+  }
+}

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "engine/store_core.h"
+#include "provider/session.h"
+
+namespace statekeep::provider {
+
+/// Spark's confs by their names, and what else the provider was started with.
+using Settings = std::map<std::string, std::string, std::less<>>;
+
+namespace setting {
+constexpr std::string_view memory = "spark.sql.streaming.stateStore.statekeep.memory";
+constexpr std::string_view batches_in_memory = "spark.sql.streaming.maxBatchesToRetainInMemory";
+constexpr std::string_view folder = "folder";
+constexpr std::string_view state_folder = "stateFolder";
+constexpr std::string_view local_folder = "localFolder";
+constexpr std::string_view versions_to_delete = "versionsToDelete";
+/// For the default budget: what YARN allows beyond the heap; or else the heap, and the executor's
+/// share of the machine.
+constexpr std::string_view overhead_bytes = "overheadBytes";
+constexpr std::string_view heap_bytes = "heapBytes";
+constexpr std::string_view machine_percent = "machinePercent";
+constexpr std::string_view column_families = "columnFamilies";
+/// With these two, the memory back end can scan by a key's first columns.
+constexpr std::string_view key_schema = "keySchema";
+constexpr std::string_view prefix_columns = "prefixColumns";
+}  // namespace setting
+
+/// What stands behind one of Spark's StateStoreProviders. Thread-safe. Sessions may outlive it.
+class Host {
+ public:
+  /// The values are shared with Java.
+  enum class Mode : std::uint8_t { read, write, replay };
+
+  Host(const Settings& settings, std::shared_ptr<FileSystem> file_system,
+       WarningHandler on_warning);
+  ~Host();
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+
+  /// `snapshot` is where a replay starts.
+  std::unique_ptr<Session> open(Mode mode, const StoreVersion& version, Version snapshot = 0);
+  std::shared_ptr<engine::StoreCore> core() const;
+  void close() const { core()->close(); }
+
+ private:
+  std::shared_ptr<engine::Handle> open_handle(Mode mode, const StoreVersion& version,
+                                              Version snapshot) const;
+  bool start_skipping_damage(Version version);
+  std::shared_ptr<PrefixIndex> index_for(const std::shared_ptr<engine::Handle>& handle);
+
+  std::string state_folder_;
+  bool may_skip_damage_ = false;
+  std::optional<PrefixIndex::Shape> prefix_shape_;
+  std::mutex index_mutex_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<engine::StoreCore> core_;
+};
+
+}  // namespace statekeep::provider

@@ -9,7 +9,15 @@ import sys
 from bench import cluster, query, read, remote, rewrite, store, verify
 
 # A benchmark is a module with a docstring, add_arguments(parser) and run(args) -> exit code.
-BENCHMARKS = {"read": read, "store": store, "verify": verify, "remote": remote, "cluster": cluster, "rewrite": rewrite, "query": query}
+BENCHMARKS = {
+    "read": read,
+    "store": store,
+    "verify": verify,
+    "remote": remote,
+    "cluster": cluster,
+    "rewrite": rewrite,
+    "query": query,
+}
 
 
 def main() -> int:

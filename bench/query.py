@@ -86,7 +86,9 @@ def targets_of(query: str, results: dict[str, Result]) -> list[Target]:
 def measure(query: str, provider: str, keys: int) -> Result:
     print(f"Timing the {query} on {PROVIDERS[provider]}", file=sys.stderr)
     with checkpoints.scratch_folder() as scratch:
-        sparks.run(checkpoints.SPARK, "-m", "bench.query_job", query, provider, str(keys), cwd=scratch)
+        sparks.run(
+            checkpoints.SPARK, "-m", "bench.query_job", query, provider, str(keys), cwd=scratch
+        )
         found = json.loads((scratch / "result.json").read_text())
     times = found.pop("batch_ms")
     warm = sorted(times[WARM_UP_BATCHES:])

@@ -78,7 +78,9 @@ def memory_of(spark: SparkSession) -> dict[str, int]:
     spark._jvm.System.gc()
     heap = management.getMemoryMXBean().getHeapMemoryUsage()
     # A heap of under 32 GiB is mapped below that address, and nothing else is.
-    mappings = re.findall(r"^([0-9a-f]+)-.*?^Rss:\s*(\d+)", (process / "smaps").read_text(), re.M | re.S)
+    mappings = re.findall(
+        r"^([0-9a-f]+)-.*?^Rss:\s*(\d+)", (process / "smaps").read_text(), re.M | re.S
+    )
     beside = sum(int(size) for start, size in mappings if int(start, 16) >= 32 << 30)
     return {"peak_bytes": int(peak) * 1024, "held_bytes": heap.getUsed() + beside * 1024}
 
@@ -89,7 +91,11 @@ def main(query: str, provider: str, keys: int) -> None:
         "spark.sql.shuffle.partitions": "4",
         STORE + "maintenanceInterval": "5s",
     }
-    spark = SparkSession.builder.master("local[2]").config(map=settings | SETTINGS[provider]).getOrCreate()
+    spark = (
+        SparkSession.builder.master("local[2]")
+        .config(map=settings | SETTINGS[provider])
+        .getOrCreate()
+    )
     spark.sparkContext.setLogLevel("OFF")
     make = {"aggregation": aggregation, "deduplication": deduplication, "join": join}[query]
     result, mode, batches = make(spark, keys)
@@ -104,7 +110,6 @@ def main(query: str, provider: str, keys: int) -> None:
         "batch_ms": [each["durationMs"]["triggerExecution"] for each in progress],
         "output_rows": sum(each["sink"]["numOutputRows"] for each in progress),
     }
-    print(found, progress[-1]["stateOperators"], file=sys.stderr)  # DEBUG
     Path("result.json").write_text(json.dumps(found | memory))
     spark.stop()
 

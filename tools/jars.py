@@ -43,17 +43,24 @@ def gather_payload() -> None:
     names = sorted(file.name for file in folder.iterdir())
     (folder / "libraries").write_text("\n".join(names) + "\n")
     (PAYLOAD / "META-INF").mkdir()
-    bundling.add_licences(bundled, {"rocksdb", "nlohmann_json", "xxhash"}, PAYLOAD / "META-INF/licences")
+    bundling.add_licences(
+        bundled, {"rocksdb", "nlohmann_json", "xxhash"}, PAYLOAD / "META-INF/licences"
+    )
     shutil.copy(ROOT / "LICENSE", PAYLOAD / "META-INF")
 
 
 def build(minors: Sequence[str]) -> None:
     gather_payload()
     for minor in minors:
-        maven(ROOT / "spark", f"-Pspark-{minor}", f"-Dnative.platform=linux-{platform.machine()}", "package")
+        maven(
+            ROOT / "spark",
+            f"-Pspark-{minor}",
+            f"-Dnative.platform=linux-{platform.machine()}",
+            "package",
+        )
         jar = jar_for(minor)
         jar.parent.mkdir(exist_ok=True)
-        os.replace(ROOT / "spark/target" / minor / jar.name, jar)  # a JVM may have the old one open
+        (ROOT / "spark/target" / minor / jar.name).replace(jar)  # a JVM may have the old one open
 
 
 if __name__ == "__main__":

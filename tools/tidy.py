@@ -16,6 +16,11 @@ from tools.environment import ROOT
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "statekeep/tidy"
 SETTINGS = [ROOT / ".clang-tidy", ROOT / "environment.yml"]
 INCLUDE_FOLDERS = [ROOT / "include", ROOT / "src", ROOT / "tests"]
+PRECOMPILED = ROOT / "build/tidy.pch"
+STANDARD_HEADERS = """algorithm array atomic chrono condition_variable deque filesystem functional
+future map memory mutex optional random ranges set span stop_token string thread unordered_map
+variant vector"""
+SAME_FLAGS = ["-w", "-O2", "-fPIC", "-fvisibility=default", "-fno-stack-protector"]
 
 
 def with_own_headers(file: Path, found: set[Path]) -> set[Path]:
@@ -35,12 +40,22 @@ def fingerprint(source: Path, command: str) -> str:
     return digest.hexdigest()
 
 
+def precompile() -> None:
+    """Parsing the standard library anew for each source would double the time."""
+    source = PRECOMPILED.with_suffix(".h")
+    source.write_text("".join(f"#include <{name}>\n" for name in STANDARD_HEADERS.split()))
+    command = ["clang", "--driver-mode=g++", "-c", "-std=gnu++20", "-DNDEBUG", *SAME_FLAGS]
+    command += ["-fpch-instantiate-templates", "-x", "c++-header", str(source)]
+    subprocess.run([*command, "-o", PRECOMPILED], check=True)
+
+
 def passes(entry: dict[str, str]) -> bool:
     source = Path(entry["file"])
     stamp = PASSED / fingerprint(source, entry["command"])
     if stamp.exists():
         return True
-    command = ["clang-tidy", "--quiet", "-p", ROOT / "build", "--extra-arg=-w", source]
+    extra = [f"--extra-arg={flag}" for flag in (*SAME_FLAGS, "-include-pch", PRECOMPILED)]
+    command = ["clang-tidy", "--quiet", "-p", ROOT / "build", *extra, source]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
@@ -53,6 +68,7 @@ def main() -> int:
     entries = json.loads((ROOT / "build/compile_commands.json").read_text())
     entries = [entry for entry in entries if "/.dev/" not in entry["file"]]  # nanobind's own
     PASSED.mkdir(parents=True, exist_ok=True)
+    precompile()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(passes, entries))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

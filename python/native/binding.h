@@ -34,7 +34,7 @@ class Keywords {
   }
 
   void require_none_left() const {
-    if (left_.size() == 0) return;
+    if (nb::len(left_) == 0) return;
     throw nb::type_error(
         (std::string("unexpected keyword arguments: ") + nb::repr(left_.keys()).c_str()).c_str());
   }

@@ -125,7 +125,9 @@ class Request:
         batches = self._alike(itertools.chain([first], filled), first.schema)
         return _place_of(pa.RecordBatchReader.from_batches(first.schema, batches))
 
-    def _alike(self, tables: Iterable["pa.Table"], schema: "pa.Schema") -> Iterator["pa.RecordBatch"]:
+    def _alike(
+        self, tables: Iterable["pa.Table"], schema: "pa.Schema"
+    ) -> Iterator["pa.RecordBatch"]:
         try:
             for table in tables:
                 if not table.schema.equals(schema):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import typing
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -125,7 +126,8 @@ def rewrite(
     """
     count = tasks or 2 * spark.sparkContext.defaultParallelism
     source, target = (
-        path if ":/" in path else os.path.abspath(path) for path in map(os.fspath, (source, target))
+        path if ":/" in path else str(Path(path).absolute())
+        for path in map(os.fspath, (source, target))
     )
     options = {"threads": 1, "memory": "512m", **options}
     endpoint = options.get("endpoint")

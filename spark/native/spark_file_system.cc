@@ -33,8 +33,7 @@ class Stream {
   ~Stream() {
     try {
       if (stream_) call(Frame(), files_, "abandon", "Ljava/lang/Object;", path_, stream_.get());
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): retention removes what stays.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): retention tidies up.
     }
   }
 

@@ -60,6 +60,7 @@ void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::
       slots_.back().type.name = fields[field];
     }
   }
+  names.reserve(slots_.size());
   for (const Slot& slot : slots_) names.push_back(slot.name);
 
   Blame blame = blame_;

@@ -54,15 +54,18 @@ void PrefixIndex::clear_out(engine::Handle& handle) {
   doubted_ = budget_->retrying([&] { return std::make_unique<engine::Layer>(budget_, false); });
 }
 
-Version PrefixIndex::join(engine::Handle& handle) {
-  const Version base = handle.version().number;
+// Two attempts at one version have the same number, and other stamps.
+engine::Stamp PrefixIndex::join(engine::Handle& handle) {
+  engine::History& history = handle.history();
+  const auto [own, base] =
+      history.locked([&] { return std::pair(handle.state().stamp, history.head()->stamp); });
   const bool writes = handle.is_open();
   const std::scoped_lock lock(mutex_);
   if (writes && users_.count(base) == users_.size()) clear_out(handle);
-  return *users_.insert(writes ? base + 1 : base);
+  return *users_.insert(own);
 }
 
-void PrefixIndex::leave(Version shown) {
+void PrefixIndex::leave(engine::Stamp shown) {
   const std::scoped_lock lock(mutex_);
   users_.erase(users_.find(shown));
 }

@@ -20,10 +20,10 @@ class PrefixIndex {
 
   PrefixIndex(Shape shape, const std::shared_ptr<engine::Handle>& rows);
 
-  /// Returns the version that the handle shows, for leave(). A new writer that has only readers of
-  /// its own base beside it clears out the keys that are gone.
-  Version join(engine::Handle& handle);
-  void leave(Version shown);
+  /// Returns the stamp of the rows that the handle shows, for leave(). A new writer that has only
+  /// readers of its own base beside it clears out the keys that are gone.
+  engine::Stamp join(engine::Handle& handle);
+  void leave(engine::Stamp shown);
 
   void add(ByteView key);
   void doubt(ByteView key);
@@ -40,7 +40,7 @@ class PrefixIndex {
   std::mutex mutex_;
   engine::Layer entries_;  ///< The prefix's size, the prefix, and the key.
   std::unique_ptr<engine::Layer> doubted_;
-  std::multiset<Version> users_;
+  std::multiset<engine::Stamp> users_;
   std::string prefix_;
   std::string entry_;
 };

@@ -66,7 +66,7 @@ class Session {
 
   std::shared_ptr<engine::Handle> handle_;
   std::shared_ptr<PrefixIndex> index_;
-  Version shown_ = 0;
+  engine::Stamp shown_ = 0;
   Buffer requests_;
   Buffer answer_;
   std::vector<KeyValue> puts_;

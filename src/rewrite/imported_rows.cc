@@ -19,9 +19,10 @@ std::vector<Field> columns_for(const OperatorPlan& plan, const Table& table,
     return Field{name, std::move(type), false};
   };
   if (table.role == Role::timers || table.role == Role::map) {
-    if (key.children.size() != 2)
+    if (key.children.size() != 2) {
       throw refusal("the key of " + table.name + " is not in two parts",
                     "restore its schema file from a backup");
+    }
     const Field grouping{"key", key.children[0].type};
     const DataType& second = key.children[1].type;
     if (table.role == Role::timers) return {grouping, required("expiration_timestamp_ms", second)};

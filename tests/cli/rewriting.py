@@ -34,7 +34,9 @@ def tables(checkpoint):
     for store in json.loads(run("inspect", checkpoint, "--json").stdout)["stores"]:
         variables = json.loads(store["operatorProperties"] or "{}").get("stateVariables")
         if variables is None:
-            names = [family["name"] for family in store["columnFamilies"]] or [store["stateStoreName"]]
+            names = [family["name"] for family in store["columnFamilies"]] or [
+                store["stateStoreName"]
+            ]
             choices = [f"--store-name={n}" for n in names if n != "default" or len(names) == 1]
         else:
             choices = [

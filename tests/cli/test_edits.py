@@ -12,7 +12,12 @@ from tests.cli.support import lines, rows, run
 FORMATS = ["parquet", "arrow", "jsonl", "csv"]
 DERIVED = ("keyToNumValues", "tsWithKey")
 # Spark leaves the TTL index entry of a map key that it removes.
-WITH_STALE_INDEXES = ["spark40_tws_list_feed", "spark43_tws_ttl", "tws_jvm_avro_ttl", "tws_unsaferow_ttl"]
+WITH_STALE_INDEXES = [
+    "spark40_tws_list_feed",
+    "spark43_tws_ttl",
+    "tws_jvm_avro_ttl",
+    "tws_unsaferow_ttl",
+]
 # Old Avro rows come back in the newest schema, and a null interval without Spark's leftover bytes.
 WITH_OTHER_BYTES = ["tws_avro_evolution", "hdfs_special_types"]
 SCHEMAS = [

@@ -19,7 +19,7 @@ TYPES = {
         "smallint(h % 32768)",
         "int(h % 2147483648)",
         "h",
-        "element_at(array(float(h / 7e9), float('NaN'), -0.0F, float('-inf')), int(pmod(h, 4)) + 1)",
+        "element_at(array(float(h / 7e9), float('NaN'), -0.0F, float('inf')), int(pmod(h, 4))+1)",
         "element_at(array(h / 7e0, double('NaN'), -0.0D, double('inf')), int(pmod(h, 4)) + 1)",
         "CAST(h % 1000000000 / 100 AS DECIMAL(12, 2))",
         "CAST(h AS DECIMAL(38, 10))",

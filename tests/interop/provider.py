@@ -37,12 +37,16 @@ def run(spark, trial, folder):
     ours = {CLASS: "io.statekeep.spark." + OURS[trial.backend]}
     # Spark 4.3 only starts a join in these formats on its own class.
     starts_on_spark = trial.operator in ("join3", "join4") and spark.version >= "4.3"
-    stream = Stream(spark, trial.operator, folder / "moving", conf | ({} if starts_on_spark else ours))
+    stream = Stream(
+        spark, trial.operator, folder / "moving", conf | ({} if starts_on_spark else ours)
+    )
     if starts_on_spark:
         run_on(stream, "spark", 1)
         switch(stream.checkpoint, "statekeep")
     run_on(stream, "statekeep", 3)
-    assert (stream.checkpoint / "state/0/_stateSchema").exists() == (trial.operator in WITH_FAMILIES)
+    assert (stream.checkpoint / "state/0/_stateSchema").exists() == (
+        trial.operator in WITH_FAMILIES
+    )
     switch(stream.checkpoint, "spark")
     run_on(stream, "spark", 3)
     switch(stream.checkpoint, "statekeep")
@@ -56,7 +60,9 @@ def run(spark, trial, folder):
     run_on(stock, "spark", stream.batches)
     stream.require_output(stock.output)
     assert counts == row_counts(stock), f"{counts} rows, not {row_counts(stock)}"
-    found = json.loads(statekeep("verify", stream.checkpoint, "--deep", "--json", code=(0, 1)).stdout)
+    found = json.loads(
+        statekeep("verify", stream.checkpoint, "--deep", "--json", code=(0, 1)).stdout
+    )
     assert not found["damaged"], found["findings"]
 
     through_ours = list(reads_of(stream, trial))
@@ -88,7 +94,9 @@ def reads_of(stream, trial):
         questions.append({"snapshotStartBatchId": start, "snapshotPartitionId": 0})
         # Spark's own feed refuses range deletes, which it writes for this join.
         if trial.operator != "join4":
-            questions.append({"readChangeFeed": "true", "changeStartBatchId": 1, "changeEndBatchId": 4})
+            questions.append(
+                {"readChangeFeed": "true", "changeStartBatchId": 1, "changeEndBatchId": 4}
+            )
     session = session_with(stream.spark, stream.conf)
     before = files_of(stream.checkpoint / "state").keys()
     for question in questions:

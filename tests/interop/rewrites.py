@@ -72,7 +72,9 @@ def run(spark, rewrites, folder):
     removed_at = {}
 
     stream.run(1)
-    resets = [each.replace("operator-id", "reset-operator") for each in operators_in(stream.checkpoint)]
+    resets = [
+        each.replace("operator-id", "reset-operator") for each in operators_in(stream.checkpoint)
+    ]
     apply(stream, *resets)
     stream.run(2)
     stream.forget_last_commit()

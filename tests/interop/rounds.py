@@ -247,4 +247,6 @@ def rounds_of(release):
 
 def quick_rounds():
     relays = [Relay("memory"), Relay("changelog", 2, "zstd")]
-    return [*relays, WordCount("rocksdb"), Families(), Repairs("changelog", 2)]
+    providers = [Provider("session", "memory"), Provider("variables", "changelog", 2)]
+    others = [WordCount("rocksdb"), Families(), Repairs("changelog", 2), Rewrites("aggregation")]
+    return relays + others + providers

@@ -6,7 +6,18 @@ import time
 import traceback
 from pathlib import Path
 
-from . import families, hashes, provider, provider_faults, relay, repairs, rewrites, rounds, sinks, word_count
+from . import (
+    families,
+    hashes,
+    provider,
+    provider_faults,
+    relay,
+    repairs,
+    rewrites,
+    rounds,
+    sinks,
+    word_count,
+)
 from .operators import compile_operators
 from .session import start_spark
 

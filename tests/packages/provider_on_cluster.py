@@ -16,6 +16,7 @@ from tools.cluster import start_cluster
 from tools.jars import jar_for
 
 FATAL_BATCH = 3
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 def killing_sink(stream, flag):
@@ -48,9 +49,9 @@ def main(only):
         more={
             "spark.jars": str(jar_for(release)),
             "spark.driver.extraClassPath": str(classes),
-            "spark.driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -javaagent:{jar_for(release)}",
+            "spark.driver.extraJavaOptions": f"{QUICK_JVM} -javaagent:{jar_for(release)}",
             "spark.executor.extraClassPath": str(classes),
-            "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            "spark.executor.extraJavaOptions": QUICK_JVM,
             "spark.deploy.maxExecutorRetries": "-1",
             settings.STORE + "maintenanceInterval": "500ms",
         }

@@ -25,5 +25,13 @@ def test_the_provider_survives_a_killed_executor(release, tmp_path):
     ],
 )
 def test_the_wrong_jar_says_so(release, jar, option, words, tmp_path, capfd):
-    sparks.run(release, "-m", "tests.packages.wrong_jar", jars.jar_for(jar), option, cwd=tmp_path, check=False)
+    sparks.run(
+        release,
+        "-m",
+        "tests.packages.wrong_jar",
+        jars.jar_for(jar),
+        option,
+        cwd=tmp_path,
+        check=False,
+    )
     assert words in "".join(capfd.readouterr())

@@ -71,11 +71,13 @@ public abstract class StoreSuite extends StateStoreSuiteBase<StateStoreProvider>
 
   @Override
   public StateStoreProvider newStoreProvider(int deltas, int inMemory) {
-    return start(newId(), plainKeys(), false, getDefaultSQLConf(deltas, inMemory), new Configuration());
+    return start(
+        newId(), plainKeys(), false, getDefaultSQLConf(deltas, inMemory), new Configuration());
   }
 
   @Override
-  public StateStoreProvider newStoreProvider(StructType key, KeyStateEncoderSpec form, boolean families) {
+  public StateStoreProvider newStoreProvider(
+      StructType key, KeyStateEncoderSpec form, boolean families) {
     return start(newId(), form, families, getDefaultSQLConf(10, 2), new Configuration());
   }
 
@@ -94,8 +96,10 @@ public abstract class StoreSuite extends StateStoreSuiteBase<StateStoreProvider>
   }
 
   @Override
-  public Set<Tuple2<Tuple2<String, Object>, Object>> getLatestData(StateStoreProvider provider, boolean families) {
-    String[] names = new java.io.File(provider.stateStoreId().storeCheckpointLocation().toString()).list();
+  public Set<Tuple2<Tuple2<String, Object>, Object>> getLatestData(
+      StateStoreProvider provider, boolean families) {
+    String[] names =
+        new java.io.File(provider.stateStoreId().storeCheckpointLocation().toString()).list();
     int newest = 0;
     for (String name : names == null ? new String[0] : names) {
       if (name.matches("\\d+\\.\\w+")) {
@@ -107,7 +111,8 @@ public abstract class StoreSuite extends StateStoreSuiteBase<StateStoreProvider>
 
   /** From the files, through a provider of its own. */
   @Override
-  public Set<Tuple2<Tuple2<String, Object>, Object>> getData(StateStoreProvider provider, int version, boolean families) {
+  public Set<Tuple2<Tuple2<String, Object>, Object>> getData(
+      StateStoreProvider provider, int version, boolean families) {
     if (version < 0) {
       return getLatestData(provider, families);
     }
@@ -123,17 +128,14 @@ public abstract class StoreSuite extends StateStoreSuiteBase<StateStoreProvider>
     }
   }
 
-  private StateStoreProvider start(StateStoreId id, KeyStateEncoderSpec form, boolean families, SQLConf conf, Configuration hadoop) {
+  private StateStoreProvider start(StateStoreId id, KeyStateEncoderSpec form, boolean families,
+      SQLConf conf, Configuration hadoop) {
     hadoop.set("sql.streaming.runId", UUID.randomUUID().toString());
     StateStoreProvider provider = newStoreProviderNoInit();
-    provider.init(
-        id,
-        form.keySchema(),
-        StateStoreTestsHelper.valueSchema(),
-        form, families && this instanceof OnRocksDB, // Spark's suite for its HDFS provider ignores it too.
-        new StateStoreConf(conf, scala.collection.immutable.Map$.MODULE$.empty()),
-        hadoop,
-        false,
+    provider.init(id, form.keySchema(), StateStoreTestsHelper.valueSchema(), form,
+        families
+            && this instanceof OnRocksDB, // Spark's suite for its HDFS provider ignores it too.
+        new StateStoreConf(conf, scala.collection.immutable.Map$.MODULE$.empty()), hadoop, false,
         Option.empty());
     return provider;
   }

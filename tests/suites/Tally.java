@@ -14,7 +14,8 @@ public final class Tally implements Reporter {
   public void apply(Event event) {
     if (event instanceof TestSucceeded test) {
       long start = test.timeStamp() - (Long) test.duration().get();
-      print(Redirect.wasUsed(start, test.timeStamp()) ? "passed" : "unrelated", test.testName(), "");
+      print(
+          Redirect.wasUsed(start, test.timeStamp()) ? "passed" : "unrelated", test.testName(), "");
     } else if (event instanceof TestFailed test) {
       print("failed", test.testName(), test.message());
     } else if (event instanceof SuiteCompleted) {

@@ -73,14 +73,18 @@ def run_suite(suite, class_path, scratch):
     command = ["java", *JVM, f"-Djava.io.tmpdir={folder}", "-cp", class_path]
     command += ["org.scalatest.tools.Runner", "-C", "suites.Tally", "-s", suite]
     variables = os.environ | {"SPARK_LOCAL_IP": sparks.LOOPBACK, "SPARK_TESTING": "1"}
-    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=folder, env=variables, capture_output=True, text=True, check=False
+    )
     marked = [line for line in done.stdout.splitlines() if line.startswith("TALLY\t")]
     results = [tuple(line.split("\t")[1:]) for line in marked]
     if not results or results.pop()[0] != "finished":
         results.append(("failed", "the suite itself", done.stderr[-500:]))
     print(suite.rpartition(".")[2], dict(Counter(each[0] for each in results)), flush=True)
     # Most tests run once for each codec, and then fail alike.
-    failed = {name.split(" - with")[0]: text for verdict, name, text in results if verdict == "failed"}
+    failed = {
+        name.split(" - with")[0]: text for verdict, name, text in results if verdict == "failed"
+    }
     for name, message in failed.items():
         if not name.startswith(expected_failures()):
             print(f"  UNEXPECTED: {name}: {message}", flush=True)
@@ -100,7 +104,9 @@ def main():
         path = f"{scratch}/classes:{jars.jar_for(RELEASE)}:{spark_jars}/*:{TEST_JARS}/*"
         checks = ["-proc:none", "-Xlint:all,-path,-classfile,-serial", "-Werror"]
         sources = HERE.glob("*.java")
-        subprocess.run(["javac", *checks, "-cp", path, "-d", f"{scratch}/classes", *sources], check=True)
+        subprocess.run(
+            ["javac", *checks, "-cp", path, "-d", f"{scratch}/classes", *sources], check=True
+        )
         subprocess.run(["java", "-cp", path, "suites.Redirect", f"{scratch}/classes"], check=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             runs = pool.map(lambda suite: run_suite(suite, path, scratch), suites)

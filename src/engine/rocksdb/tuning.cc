@@ -58,6 +58,8 @@ std::shared_ptr<void> tune(rocksdb::Options& options, const std::shared_ptr<Budg
   options.target_file_size_base = 32 * mib;
   // Or else a file is rewritten, and uploaded again, as soon as no reader is older than it.
   options.bottommost_file_compaction_delay = 24 * 60 * 60;
+  // Or else the blocks of files that are gone fill the cache, however small the state is.
+  options.uncache_aggressiveness = 300;
   options.compaction_readahead_size = 128 * kib;
   options.writable_file_max_buffer_size = 256 * kib;
   options.allow_fallocate = false;

@@ -15,29 +15,24 @@ public final class Groups {
   private Groups() {}
 
   public static Dataset<Row> of(Dataset<Row> rows) {
-    FlatMapGroupsWithStateFunction<String, Row, Long, String> update =
-        (user, input, state) -> {
-          long total = state.exists() ? state.get() : 0;
-          if (state.hasTimedOut()) {
-            state.remove();
-            return Collections.singleton(user + " timed out at " + total).iterator();
-          }
-          long newest = 0;
-          while (input.hasNext()) {
-            Row row = input.next();
-            total += row.<Long>getAs("id");
-            newest = Math.max(newest, row.<Long>getAs("millis"));
-          }
-          state.update(total);
-          state.setTimeoutTimestamp(newest + 3000);
-          return Collections.singleton(user + " " + total).iterator();
-        };
+    FlatMapGroupsWithStateFunction<String, Row, Long, String> update = (user, input, state) -> {
+      long total = state.exists() ? state.get() : 0;
+      if (state.hasTimedOut()) {
+        state.remove();
+        return Collections.singleton(user + " timed out at " + total).iterator();
+      }
+      long newest = 0;
+      while (input.hasNext()) {
+        Row row = input.next();
+        total += row.<Long>getAs("id");
+        newest = Math.max(newest, row.<Long>getAs("millis"));
+      }
+      state.update(total);
+      state.setTimeoutTimestamp(newest + 3000);
+      return Collections.singleton(user + " " + total).iterator();
+    };
     return byUser(rows)
-        .flatMapGroupsWithState(
-            update,
-            OutputMode.Update(),
-            Encoders.LONG(),
-            Encoders.STRING(),
+        .flatMapGroupsWithState(update, OutputMode.Update(), Encoders.LONG(), Encoders.STRING(),
             GroupStateTimeout.EventTimeTimeout())
         .toDF();
   }

@@ -75,16 +75,15 @@ public final class Misuse {
       int partition = partitions++;
       StateStoreProvider provider = open(partition);
       long[] committed = {0};
-      Thread task = untilItFails(() -> committed[0] = filled(provider, committed[0], 2000, committed[0] + 1).commit());
+      Thread task = untilItFails(
+          () -> committed[0] = filled(provider, committed[0], 2000, committed[0] + 1).commit());
       AtomicBoolean isClosed = new AtomicBoolean();
-      Thread maintenance =
-          untilItFails(
-              () -> {
-                provider.doMaintenance();
-                if (isClosed.get()) {
-                  throw new IllegalStateException();
-                }
-              });
+      Thread maintenance = untilItFails(() -> {
+        provider.doMaintenance();
+        if (isClosed.get()) {
+          throw new IllegalStateException();
+        }
+      });
       Thread.sleep(50 + chance.nextInt(300));
       if (round % 2 == 0) {
         task.interrupt(); // As Spark kills a task.
@@ -108,7 +107,8 @@ public final class Misuse {
   public void twoWritersTakeTurns() throws Exception {
     StateStoreProvider provider = open(partitions++);
     StateStore first = filled(provider, 0, 10, 1);
-    CompletableFuture<Long> second = CompletableFuture.supplyAsync(() -> filled(provider, 0, 5, 2).commit());
+    CompletableFuture<Long> second =
+        CompletableFuture.supplyAsync(() -> filled(provider, 0, 5, 2).commit());
     first.commit();
     require(second.get() == 1, "both commit the version");
     require(count(rowsOf(provider.getReadStore(1, NO_ID))) == 5, "the later one counts");
@@ -157,25 +157,25 @@ public final class Misuse {
     SQLConf conf = new SQLConf();
     conf.setConfString("spark.sql.streaming.stateStore.minDeltasForSnapshot", "3");
     conf.setConfString("spark.sql.streaming.minBatchesToRetain", "5");
-    conf.setConfString("spark.sql.streaming.stateStore.rocksdb.changelogCheckpointing.enabled", "true");
+    conf.setConfString(
+        "spark.sql.streaming.stateStore.rocksdb.changelogCheckpointing.enabled", "true");
     Configuration hadoop = new Configuration();
     hadoop.set("sql.streaming.runId", UUID.randomUUID().toString());
+    // The usual one starts a process for each rename.
+    hadoop.set("spark.sql.streaming.checkpointFileManagerClass",
+        "org.apache.spark.sql.execution.streaming.checkpointing."
+        + "FileSystemBasedCheckpointFileManager");
     StructType schema = StructType.fromDDL("number BIGINT");
     StateStoreProvider provider = StateStoreProvider.create(providerClass);
-    provider.init(
-        new StateStoreId(folder, 0, partition, FAMILY),
-        schema,
-        schema,
-        new NoPrefixKeyStateEncoderSpec(schema),
-        false,
-        new StateStoreConf(conf, scala.collection.immutable.Map$.MODULE$.empty()),
-        hadoop,
-        false,
+    provider.init(new StateStoreId(folder, 0, partition, FAMILY), schema, schema,
+        new NoPrefixKeyStateEncoderSpec(schema), false,
+        new StateStoreConf(conf, scala.collection.immutable.Map$.MODULE$.empty()), hadoop, false,
         Option.empty());
     return provider;
   }
 
-  private static StateStore filled(StateStoreProvider provider, long version, int keys, long value) {
+  private static StateStore filled(
+      StateStoreProvider provider, long version, int keys, long value) {
     StateStore store = provider.getStore(version, NO_ID);
     for (int key = 0; key < keys; key++) {
       store.put(row(key), row(value), FAMILY);
@@ -202,13 +202,11 @@ public final class Misuse {
   }
 
   private static Thread untilItFails(Runnable step) {
-    Thread thread =
-        new Thread(
-            () -> {
-              while (true) {
-                step.run();
-              }
-            });
+    Thread thread = new Thread(() -> {
+      while (true) {
+        step.run();
+      }
+    });
     thread.setUncaughtExceptionHandler((ended, cause) -> {});
     thread.start();
     return thread;

@@ -70,7 +70,9 @@ public final class Variables extends StatefulProcessor<String, Row, String> {
     return told(user);
   }
 
-  /** The timer that it sets is already due, and Spark's scan does not see it until the next batch. */
+  /**
+   * The timer that it sets is already due, and Spark's scan does not see it until the next batch.
+   */
   @Override
   public Iterator<String> handleExpiredTimer(String user, TimerValues now, ExpiredTimerInfo timer) {
     long due = timer.getExpiryTimeInMs();

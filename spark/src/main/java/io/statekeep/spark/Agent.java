@@ -26,19 +26,21 @@ public final class Agent implements ClassFileTransformer {
   }
 
   @Override
-  public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] code) {
-    if (name == null || !name.startsWith("org/apache/spark/") || !name.endsWith("/TransformWithStateExecBase")) {
+  public byte[] transform(
+      ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] code) {
+    if (name == null || !name.startsWith("org/apache/spark/")
+        || !name.endsWith("/TransformWithStateExecBase")) {
       return null;
     }
     ClassWriter writer = new ClassWriter(ClassWriter.COMPUTE_MAXS);
-    ClassVisitor finder =
-        new ClassVisitor(Opcodes.ASM9, writer) {
-          @Override
-          public MethodVisitor visitMethod(int access, String method, String type, String generic, String[] thrown) {
-            MethodVisitor next = super.visitMethod(access, method, type, generic, thrown);
-            return method.equals("validateStateStoreProvider") ? new Renaming(next) : next;
-          }
-        };
+    ClassVisitor finder = new ClassVisitor(Opcodes.ASM9, writer) {
+      @Override
+      public MethodVisitor visitMethod(
+          int access, String method, String type, String generic, String[] thrown) {
+        MethodVisitor next = super.visitMethod(access, method, type, generic, thrown);
+        return method.equals("validateStateStoreProvider") ? new Renaming(next) : next;
+      }
+    };
     new ClassReader(code).accept(finder, 0);
     return writer.toByteArray();
   }

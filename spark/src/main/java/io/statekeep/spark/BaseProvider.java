@@ -42,13 +42,8 @@ abstract class BaseProvider {
   abstract void checkRow(UnsafeRow key, UnsafeRow value, Family family);
 
   /** `settings` are those that only this Spark release has. */
-  final void start(
-      StateStoreId storeId,
-      Family first,
-      int prefixColumns,
-      StateStoreConf storeConf,
-      Configuration hadoop,
-      Map<String, String> settings) {
+  final void start(StateStoreId storeId, Family first, int prefixColumns, StateStoreConf storeConf,
+      Configuration hadoop, Map<String, String> settings) {
     Native.load();
     RocksDBConf rocksDb = RocksDBConf.apply(storeConf);
     Path folder = storeId.storeCheckpointLocation();
@@ -62,15 +57,13 @@ abstract class BaseProvider {
     all.put(STORE + "providerClass", getClass().getName());
     all.put(STORE + "compression.codec", storeConf.compressionCodec());
     all.put(STORE + "minDeltasForSnapshot", "" + storeConf.minDeltasForSnapshot());
-    all.put(
-        STORE + "rocksdb.changelogCheckpointing.enabled",
+    all.put(STORE + "rocksdb.changelogCheckpointing.enabled",
         "" + rocksDb.enableChangelogCheckpointing());
-    all.put(
-        "spark.sql.streaming.minBatchesToRetain", "" + Math.max(1, storeConf.minVersionsToRetain()));
-    all.put(
-        "spark.sql.streaming.maxBatchesToRetainInMemory",
+    all.put("spark.sql.streaming.minBatchesToRetain",
+        "" + Math.max(1, storeConf.minVersionsToRetain()));
+    all.put("spark.sql.streaming.maxBatchesToRetainInMemory",
         "" + Math.max(0, storeConf.maxVersionsToRetainInMemory()));
-    
+
     id = storeId;
     conf = storeConf;
     mustCheckRow = !"true".equals(all.get("columnFamilies"));
@@ -139,7 +132,8 @@ abstract class BaseProvider {
     return getClass().getSimpleName() + "[" + id + "]";
   }
 
-  private void addMemorySettings(StateStoreConf storeConf, RocksDBConf rocksDb, Map<String, String> all) {
+  private void addMemorySettings(
+      StateStoreConf storeConf, RocksDBConf rocksDb, Map<String, String> all) {
     Option<String> memory = storeConf.sqlConfs().get(STORE + "statekeep.memory");
     if (memory.isDefined()) {
       all.put(STORE + "statekeep.memory", memory.get());
@@ -155,10 +149,12 @@ abstract class BaseProvider {
     String master = spark.get("spark.master", "");
     if (master.equals("yarn")) {
       String usual = "" + Math.max(384, (heap >> 20) / 10);
-      all.put("overheadBytes", "" + (spark.getSizeAsMb("spark.executor.memoryOverhead", usual) << 20));
+      all.put(
+          "overheadBytes", "" + (spark.getSizeAsMb("spark.executor.memoryOverhead", usual) << 20));
     } else if (master.startsWith("spark:")) {
       int cores = Runtime.getRuntime().availableProcessors();
-      all.put("machinePercent", "" + Math.min(100, 100 * spark.getInt("spark.executor.cores", cores) / cores));
+      all.put("machinePercent",
+          "" + Math.min(100, 100 * spark.getInt("spark.executor.cores", cores) / cores));
     }
   }
 

@@ -34,8 +34,8 @@ abstract class BaseStore {
   private Session earlier;
 
   private String baseId;
-private boolean isUsed;
-private boolean hasScanned;
+  private boolean isUsed;
+  private boolean hasScanned;
   private volatile boolean isCommitted;
   private String checkpointId;
   private long loadNanos;
@@ -56,7 +56,8 @@ private boolean hasScanned;
 
   private void open(Host.Mode mode, String id, long snapshot) {
     baseId = id;
-long start = System.nanoTime(); session = provider.host().open(mode, version, id, snapshot);
+    long start = System.nanoTime();
+    session = provider.host().open(mode, version, id, snapshot);
     loadNanos += System.nanoTime() - start;
   }
 
@@ -69,7 +70,7 @@ long start = System.nanoTime(); session = provider.host().open(mode, version, id
     }
     open(Host.Mode.WRITE, id, 0);
     returnCodecs(!hasScanned);
-isUsed = false;
+    isUsed = false;
   }
 
   public final StateStoreId id() {
@@ -114,7 +115,7 @@ isUsed = false;
   /** After a commit its rows stay readable until the task ends. */
   public final void abort() {
     isUsed = true;
-if (!isCommitted) {
+    if (!isCommitted) {
       session.close();
     }
   }
@@ -127,7 +128,7 @@ if (!isCommitted) {
   }
 
   private void finish() {
-isUsed = true;
+    isUsed = true;
     session.close();
     if (earlier != null) {
       earlier.close();
@@ -185,33 +186,25 @@ isUsed = true;
   /** Either bound may be null. */
   final Scan scanRange(Open open, UnsafeRow begin, UnsafeRow end, boolean splitsLists) {
     Requests.Kind kind = begin == null ? Requests.Kind.SCAN_ALL : Requests.Kind.SCAN_FROM;
-    return scan(
-        open,
-        end == null ? kind : Requests.Kind.SCAN_RANGE,
-        splitsLists,
-        request -> {
-          for (UnsafeRow bound : new UnsafeRow[] {begin, end}) {
-            if (bound == null) {
-              request.addNothing();
-            } else {
-              open.codec.addKey(bound, request);
-            }
-          }
-        });
+    return scan(open, end == null ? kind : Requests.Kind.SCAN_RANGE, splitsLists, request -> {
+      for (UnsafeRow bound : new UnsafeRow[] {begin, end}) {
+        if (bound == null) {
+          request.addNothing();
+        } else {
+          open.codec.addKey(bound, request);
+        }
+      }
+    });
   }
 
   final Scan scanPrefix(Open open, UnsafeRow prefix, boolean splitsLists) {
     if (!provider.scansByPrefix(open.family)) {
       throw new IllegalArgumentException("Prefix scan requires a key with a prefix");
     }
-    return scan(
-        open,
-        Requests.Kind.SCAN_PREFIX,
-        splitsLists,
-        request -> {
-          open.codec.addPrefix(required(prefix), request);
-          request.addNothing();
-        });
+    return scan(open, Requests.Kind.SCAN_PREFIX, splitsLists, request -> {
+      open.codec.addPrefix(required(prefix), request);
+      request.addNothing();
+    });
   }
 
   private Scan scan(Open open, Requests.Kind kind, boolean splitsLists, Consumer<Requests> bounds) {
@@ -222,12 +215,8 @@ isUsed = true;
 
   final scala.collection.immutable.Map<StateStoreCustomMetric, Object> customMetrics(
       Host.Metrics host) {
-    return CustomMetrics.of(
-        loadNanos / 1_000_000,
-        commitNanos / 1_000_000,
-        Math.max(0, host.checksumWaitNanos - checksumWaitBefore) / 1_000_000,
-        reads,
-        writes,
+    return CustomMetrics.of(loadNanos / 1_000_000, commitNanos / 1_000_000,
+        Math.max(0, host.checksumWaitNanos - checksumWaitBefore) / 1_000_000, reads, writes,
         id().partitionId() == 0 ? host.executorBytes : 0);
   }
 

@@ -46,12 +46,11 @@ final class CheckpointFiles {
 
   /** Null at the end. */
   Object read(Object stream) throws Exception {
-    return asTask(
-        () -> {
-          byte[] chunk = new byte[CHUNK_SIZE];
-          int size = ((InputStream) stream).read(chunk);
-          return size < 0 ? null : size == CHUNK_SIZE ? chunk : Arrays.copyOf(chunk, size);
-        });
+    return asTask(() -> {
+      byte[] chunk = new byte[CHUNK_SIZE];
+      int size = ((InputStream) stream).read(chunk);
+      return size < 0 ? null : size == CHUNK_SIZE ? chunk : Arrays.copyOf(chunk, size);
+    });
   }
 
   Object create(String path) throws Exception {
@@ -80,7 +79,7 @@ final class CheckpointFiles {
     FileStatus[] entries = unlessAbsent(() -> manager.list(new Path(folder)), new FileStatus[0]);
     return Arrays.stream(entries)
         .map(entry -> entry.getPath().getName() + (entry.isDirectory() ? "/" : ""))
-        .toArray(String[]::new);
+        .toArray(String[] ::new);
   }
 
   /** A file's size and the time of its last change, or null. */
@@ -108,11 +107,10 @@ final class CheckpointFiles {
   }
 
   private Object doing(Step step) throws Exception {
-    return asTask(
-        () -> {
-          step.run();
-          return null;
-        });
+    return asTask(() -> {
+      step.run();
+      return null;
+    });
   }
 
   private <T> T unlessAbsent(PrivilegedExceptionAction<T> action, T absent) throws Exception {

@@ -7,14 +7,14 @@ import org.apache.spark.sql.execution.streaming.state.StateStoreCustomTimingMetr
 /** What appears under `customMetrics` in a query's progress. Spark adds up the partitions'. */
 final class CustomMetrics {
   private static final StateStoreCustomMetric[] ALL = {
-    new StateStoreCustomTimingMetric("statekeepLoadMs", "statekeep: time to load"),
-    new StateStoreCustomTimingMetric("statekeepCommitMs", "statekeep: time to commit"),
-    new StateStoreCustomTimingMetric(
-        "statekeepChecksumWaitMs", "statekeep: time that files waited for a checksum thread"),
-    new StateStoreCustomSumMetric("statekeepGets", "statekeep: lookups"),
-    new StateStoreCustomSumMetric("statekeepWrites", "statekeep: puts, merges and removals"),
-    new StateStoreCustomSumMetric(
-        "statekeepBudgetUsedBytes", "statekeep: budget in use on the executor of partition 0"),
+      new StateStoreCustomTimingMetric("statekeepLoadMs", "statekeep: time to load"),
+      new StateStoreCustomTimingMetric("statekeepCommitMs", "statekeep: time to commit"),
+      new StateStoreCustomTimingMetric(
+          "statekeepChecksumWaitMs", "statekeep: time that files waited for a checksum thread"),
+      new StateStoreCustomSumMetric("statekeepGets", "statekeep: lookups"),
+      new StateStoreCustomSumMetric("statekeepWrites", "statekeep: puts, merges and removals"),
+      new StateStoreCustomSumMetric(
+          "statekeepBudgetUsedBytes", "statekeep: budget in use on the executor of partition 0"),
   };
 
   private CustomMetrics() {}

@@ -18,13 +18,8 @@ final class Family {
   /** Spark's encoders are slow to make, so each store passes its own on to the next. */
   final AtomicReference<RowCodec> spareCodec = new AtomicReference<>();
 
-  Family(
-      String name,
-      StructType keySchema,
-      StructType valueSchema,
-      Object keyForm,
-      boolean holdsLists,
-      boolean isInternal) {
+  Family(String name, StructType keySchema, StructType valueSchema, Object keyForm,
+      boolean holdsLists, boolean isInternal) {
     this.name = name;
     this.keySchema = keySchema;
     this.valueSchema = valueSchema;
@@ -34,9 +29,7 @@ final class Family {
   }
 
   boolean isLike(Family other) {
-    return keySchema.equals(other.keySchema)
-        && valueSchema.equals(other.valueSchema)
-        && keyForm.equals(other.keyForm)
-        && holdsLists == other.holdsLists;
+    return keySchema.equals(other.keySchema) && valueSchema.equals(other.valueSchema)
+        && keyForm.equals(other.keyForm) && holdsLists == other.holdsLists;
   }
 }

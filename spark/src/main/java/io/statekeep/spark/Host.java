@@ -14,10 +14,7 @@ import java.util.stream.Stream;
 /** The native side of one provider. Thread-safe. */
 final class Host {
   /** In the order of the native library's. */
-  enum Mode {
-    READ,
-    WRITE, REPLAY
-  }
+  enum Mode { READ, WRITE, REPLAY }
 
   static final class Metrics {
     final long memoryBytes;
@@ -39,18 +36,19 @@ final class Host {
   private final long patienceMs;
   private volatile Session writer;
   private volatile boolean isClosed;
-private long pointer;
+  private long pointer;
 
   Host(CheckpointFiles files, Map<String, String> settings, long patienceMs) {
     this.patienceMs = patienceMs;
     Stream<String> pairs =
         settings.entrySet().stream().flatMap(each -> Stream.of(each.getKey(), each.getValue()));
-    pointer = Native.openHost(files, pairs.toArray(String[]::new));
+    pointer = Native.openHost(files, pairs.toArray(String[] ::new));
   }
 
   Session open(Mode mode, long version, String id, long snapshot) {
     if (version < 0) {
-      throw StatekeepException.raise("[CANNOT_LOAD_STATE_STORE.UNEXPECTED_VERSION] There is no version " + version, null);
+      throw StatekeepException.raise(
+          "[CANNOT_LOAD_STATE_STORE.UNEXPECTED_VERSION] There is no version " + version, null);
     }
     Runnable endTurn = mode == Mode.WRITE ? turn::release : null;
     if (endTurn != null) {
@@ -85,7 +83,8 @@ private long pointer;
     }
     try {
       if (!turn.tryAcquire(patienceMs, TimeUnit.MILLISECONDS)) {
-        throw StatekeepException.raise("Another task has been writing to this store for over " + patienceMs + " ms.", null);
+        throw StatekeepException.raise(
+            "Another task has been writing to this store for over " + patienceMs + " ms.", null);
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
@@ -105,13 +104,12 @@ private long pointer;
     return new Metrics(numbers);
   }
 
-  
-
   /** Runs a native call that the host must outlast. */
   <T> T with(LongFunction<T> call) {
     lock.readLock().lock();
     try {
-      if (isClosed) { throw new IllegalStateException("The state store provider is closed");
+      if (isClosed) {
+        throw new IllegalStateException("The state store provider is closed");
       }
       return call.apply(pointer);
     } finally {
@@ -125,7 +123,7 @@ private long pointer;
       if (pointer != 0) {
         call.accept(pointer);
       }
-      
+
     } finally {
       lock.readLock().unlock();
     }

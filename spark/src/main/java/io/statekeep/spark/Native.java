@@ -20,14 +20,17 @@ final class Native {
       return;
     }
     if (!Compatibility.platform().equals(Compatibility.builtPlatform())) {
-      throw StatekeepException.raise(String.format(
+      throw StatekeepException.raise(
+          String.format(
               "This statekeep jar is for %s, and this executor is %s. Run the executors there, or"
                   + " build the jar on their platform with `./dev package`.",
-              Compatibility.builtPlatform(), Compatibility.platform()), null); } try {
+              Compatibility.builtPlatform(), Compatibility.platform()),
+          null);
+    }
+    try {
       unpackAndLoad();
     } catch (IOException | UnsatisfiedLinkError e) {
-      throw StatekeepException.raise("statekeep cannot load its native library ("
-              + e.getMessage()
+      throw StatekeepException.raise("statekeep cannot load its native library (" + e.getMessage()
               + "). It needs glibc 2.28 or later, and a java.io.tmpdir that has room and lets"
               + " programs run.",
           e);

@@ -44,7 +44,8 @@ final class PlainCodec implements RowCodec {
     if (margin > 0 && (size % 8 != 1 || bytes[offset] != 0)) {
       throw StatekeepException.raise(
           "A stored row is not in the encoding that the query asks for. Stop the query, and run"
-              + " `statekeep verify --deep` on its checkpoint.", null);
+              + " `statekeep verify --deep` on its checkpoint.",
+          null);
     }
     UnsafeRow row = new UnsafeRow(fields);
     // Before 2.3, Spark could write four bytes too many.

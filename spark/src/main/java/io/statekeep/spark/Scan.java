@@ -19,11 +19,7 @@ final class Scan extends AbstractIterator<UnsafeRowPair> {
   private UnsafeRow key;
   private java.util.Iterator<UnsafeRow> items = Collections.emptyIterator();
 
-  Scan(
-      Session session,
-      RowCodec codec,
-      Session.Page first,
-      boolean splitsLists,
+  Scan(Session session, RowCodec codec, Session.Page first, boolean splitsLists,
       BiConsumer<UnsafeRow, UnsafeRow> check) {
     this.session = session;
     this.codec = codec;

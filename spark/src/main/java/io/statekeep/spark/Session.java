@@ -35,7 +35,7 @@ final class Session {
 
   private volatile long pointer;
   private volatile boolean wasSuperseded;
-private long committedKeys = -1;
+  private long committedKeys = -1;
 
   Session(long pointer, Runnable endTurn, Consumer<Session> onClose) {
     this.pointer = pointer;
@@ -46,7 +46,9 @@ private long committedKeys = -1;
 
   void requireOpen() {
     if (pointer == 0) {
-      throw new IllegalStateException(wasSuperseded ? "One task computes the same state twice at once; persist() the batch's DataFrame" : "The state store was aborted, released or unloaded");
+      throw new IllegalStateException(wasSuperseded
+              ? "One task computes the same state twice at once; persist() the batch's DataFrame"
+              : "The state store was aborted, released or unloaded");
     }
   }
 
@@ -104,13 +106,10 @@ private long committedKeys = -1;
     if (pointer == 0 && kind == Requests.Kind.END_SCAN) {
       return Page.EMPTY;
     }
-    return scan(
-        kind,
-        0,
-        request -> {
-          request.addNumber(scan);
-          request.addNothing();
-        });
+    return scan(kind, 0, request -> {
+      request.addNumber(scan);
+      request.addNothing();
+    });
   }
 
   /** Its id, or -1 if it is absent and cannot be created. */
@@ -125,16 +124,15 @@ private long committedKeys = -1;
 
   synchronized List<String> familyNames() {
     List<String> names = new ArrayList<>();
-    for (String name; (name = Native.familyName(flushed(), names.size())) != null; ) {
+    for (String name; (name = Native.familyName(flushed(), names.size())) != null;) {
       names.add(name);
     }
     return names;
   }
 
   synchronized long keyCount() {
-    return committedKeys >= 0 || pointer == 0
-        ? Math.max(committedKeys, 0)
-        : Native.keyCount(flushed());
+    return committedKeys >= 0 || pointer == 0 ? Math.max(committedKeys, 0)
+                                              : Native.keyCount(flushed());
   }
 
   /** Returns the checkpoint id, which is empty in format 1. */

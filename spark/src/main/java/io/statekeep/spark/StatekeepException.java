@@ -2,7 +2,9 @@ package io.statekeep.spark;
 
 import org.apache.spark.SparkException;
 
-/** A failure in statekeep. Its message gives the condition, the file, the cause and the next step. */
+/**
+ * A failure in statekeep. Its message gives the condition, the file, the cause and the next step.
+ */
 public final class StatekeepException extends SparkException {
   private static final long serialVersionUID = 1;
 

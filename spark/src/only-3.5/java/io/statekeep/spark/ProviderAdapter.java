@@ -18,13 +18,8 @@ abstract class ProviderAdapter extends BaseProvider implements StateStoreProvide
   }
 
   @Override
-  public void init(
-      StateStoreId id,
-      StructType keySchema,
-      StructType valueSchema,
-      int prefixColumns,
-      StateStoreConf conf,
-      Configuration hadoop) {
+  public void init(StateStoreId id, StructType keySchema, StructType valueSchema, int prefixColumns,
+      StateStoreConf conf, Configuration hadoop) {
     if (prefixColumns > 0 && prefixColumns >= keySchema.size()) {
       throw new IllegalArgumentException("A key must have more columns than its prefix");
     }
@@ -46,9 +41,8 @@ abstract class ProviderAdapter extends BaseProvider implements StateStoreProvide
 
   @Override
   RowCodec newCodec(Family family) {
-    return usesRocksDb && scansByPrefix(family)
-        ? new SparkCodec(family)
-        : new PlainCodec(family, usesRocksDb);
+    return usesRocksDb && scansByPrefix(family) ? new SparkCodec(family)
+                                                : new PlainCodec(family, usesRocksDb);
   }
 
   @Override

@@ -9,9 +9,8 @@ final class SparkCodec implements RowCodec {
   private final RocksDBStateEncoder encoder;
 
   SparkCodec(Family family) {
-    encoder =
-        RocksDBStateEncoder.getEncoder(
-            family.keySchema, family.valueSchema, (Integer) family.keyForm);
+    encoder = RocksDBStateEncoder.getEncoder(
+        family.keySchema, family.valueSchema, (Integer) family.keyForm);
   }
 
   @Override

@@ -21,7 +21,8 @@ abstract class ProviderAdapter extends Spark4Provider {
   }
 
   @Override
-  public StateStore upgradeReadStoreToWriteStore(ReadStateStore reader, long version, Option<String> id) {
+  public StateStore upgradeReadStoreToWriteStore(
+      ReadStateStore reader, long version, Option<String> id) {
     return upgraded(reader, version, id, false);
   }
 

@@ -35,7 +35,9 @@ abstract class ProviderAdapter extends Spark42Provider {
   }
 
   @Override
-  public void org$apache$spark$sql$execution$streaming$state$StateStoreProvider$_setter_$maintenanceLock_$eq(ReentrantReadWriteLock lock) {
+  public void
+  org$apache$spark$sql$execution$streaming$state$StateStoreProvider$_setter_$maintenanceLock_$eq(
+      ReentrantReadWriteLock lock) {
     maintenanceLock = lock;
   }
 }

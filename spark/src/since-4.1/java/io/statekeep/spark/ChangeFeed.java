@@ -11,7 +11,8 @@ import scala.Enumeration;
 import scala.Tuple4;
 
 /** For Spark's state reader: each change's type, key, value and batch. */
-final class ChangeFeed extends NextIterator<Tuple4<Enumeration.Value, UnsafeRow, UnsafeRow, Object>> {
+final class ChangeFeed
+    extends NextIterator<Tuple4<Enumeration.Value, UnsafeRow, UnsafeRow, Object>> {
   private static final int HEADER_SIZE = 16;
 
   private final RowCodec codec;

@@ -35,8 +35,8 @@ import scala.Option;
 import scala.Tuple4;
 
 /** What the provider interfaces of Spark 4.1 and later have in common. */
-abstract class Spark4Provider extends BaseProvider
-    implements StateStoreProvider, SupportsFineGrainedReplay {
+abstract class Spark4Provider
+    extends BaseProvider implements StateStoreProvider, SupportsFineGrainedReplay {
   private volatile Configuration hadoop;
   private volatile boolean hasFamilies;
   private volatile Option<StateSchemaProvider> schemas;
@@ -51,16 +51,9 @@ abstract class Spark4Provider extends BaseProvider
   abstract RocksDBValueStateEncoder valueEncoder(RocksDBDataEncoder data, Family family);
 
   @Override
-  public final void init(
-      StateStoreId id,
-      StructType keySchema,
-      StructType valueSchema,
-      KeyStateEncoderSpec keyForm,
-      boolean useColumnFamilies,
-      StateStoreConf conf,
-      Configuration hadoopConf,
-      boolean holdsLists,
-      Option<StateSchemaProvider> schemaProvider) {
+  public final void init(StateStoreId id, StructType keySchema, StructType valueSchema,
+      KeyStateEncoderSpec keyForm, boolean useColumnFamilies, StateStoreConf conf,
+      Configuration hadoopConf, boolean holdsLists, Option<StateSchemaProvider> schemaProvider) {
     if (!usesRocksDb && (useColumnFamilies || holdsLists)) {
       throw StateStoreErrors.multipleColumnFamiliesNotSupported(getClass().getName());
     }
@@ -70,26 +63,27 @@ abstract class Spark4Provider extends BaseProvider
     hadoop = hadoopConf;
     hasFamilies = useColumnFamilies;
     schemas = schemaProvider;
-    boolean sidecars =
-        usesRocksDb
-            ? RocksDBConf.apply(conf).fileChecksumEnabled()
-            : conf.checkpointFileChecksumEnabled();
+    boolean sidecars = usesRocksDb ? RocksDBConf.apply(conf).fileChecksumEnabled()
+                                   : conf.checkpointFileChecksumEnabled();
     Map<String, String> settings = new HashMap<>();
     settings.put("columnFamilies", "" + useColumnFamilies);
     settings.put("spark.sql.streaming.checkpoint.fileChecksum.enabled", "" + sidecars);
-    settings.put(STORE + "checkpointFormatVersion", conf.enableStateStoreCheckpointIds() ? "2" : "1");
+    settings.put(
+        STORE + "checkpointFormatVersion", conf.enableStateStoreCheckpointIds() ? "2" : "1");
     settings.put("versionsToDelete", "" + conf.minVersionsToDelete());
-addSettings(conf, settings);
-    int prefixColumns = keyForm instanceof PrefixKeyScanStateEncoderSpec form ? form.numColsPrefixKey() : 0;
+    addSettings(conf, settings);
+    int prefixColumns =
+        keyForm instanceof PrefixKeyScanStateEncoderSpec form ? form.numColsPrefixKey() : 0;
     Family first = new Family(Family.DEFAULT, keySchema, valueSchema, keyForm, holdsLists, false);
     start(id, first, prefixColumns, conf, hadoopConf, settings);
   }
 
-  final Store writer(long version, Option<String> id, boolean withSnapshot) { return new Store(this, Host.Mode.WRITE, version, id, 0)
-        .withSnapshot(withSnapshot);
+  final Store writer(long version, Option<String> id, boolean withSnapshot) {
+    return new Store(this, Host.Mode.WRITE, version, id, 0).withSnapshot(withSnapshot);
   }
 
-  final Store upgraded(ReadStateStore reader, long version, Option<String> id, boolean withSnapshot) {
+  final Store upgraded(
+      ReadStateStore reader, long version, Option<String> id, boolean withSnapshot) {
     if (reader instanceof Store own && own.provider == this && own.version() == version) {
       own.upgrade(idOf(id));
       return own.withSnapshot(withSnapshot);
@@ -111,7 +105,7 @@ addSettings(conf, settings);
 
   @Override
   public final NextIterator<Tuple4<Enumeration.Value, UnsafeRow, UnsafeRow, Object>>
-      getStateStoreChangeDataReader(long first, long last, Option<String> name, Option<String> id) {
+  getStateStoreChangeDataReader(long first, long last, Option<String> name, Option<String> id) {
     Family family = family(name.isDefined() ? name.get() : Family.DEFAULT);
     return new ChangeFeed(host(), first, last, idOf(id), family.name, newCodec(family));
   }
@@ -123,10 +117,10 @@ addSettings(conf, settings);
   }
 
   @Override
-  public final scala.collection.immutable.List<StateStoreInstanceMetric> supportedInstanceMetrics() {
-    return scala.collection.immutable.List$.MODULE$
-        .<StateStoreInstanceMetric>empty()
-        .$colon$colon(Store.LAST_SNAPSHOT);
+  public final scala.collection.immutable.List<StateStoreInstanceMetric>
+  supportedInstanceMetrics() {
+    return scala.collection.immutable.List$.MODULE$.<StateStoreInstanceMetric>empty().$colon$colon(
+        Store.LAST_SNAPSHOT);
   }
 
   /** Spark fails a foreachBatch whose stores have not all said so. */
@@ -140,7 +134,8 @@ addSettings(conf, settings);
   /** Spark takes a store that never tells of one to be lagging. */
   private void reportSnapshot() {
     long version = host() == null ? 0 : host().metrics().snapshotVersion;
-    if (version == 0 || !conf().reportSnapshotUploadLag() || reportedSnapshot.getAndSet(version) == version) {
+    if (version == 0 || !conf().reportSnapshotUploadLag()
+        || reportedSnapshot.getAndSet(version) == version) {
       return;
     }
     Option<StateStoreCoordinatorRef> coordinator = StateStoreProvider$.MODULE$.coordinatorRef();
@@ -161,22 +156,21 @@ addSettings(conf, settings);
   final RowCodec newCodec(Family family) {
     KeyStateEncoderSpec keyForm = (KeyStateEncoderSpec) family.keyForm;
     boolean isAvro = conf().stateStoreEncodingFormat().equalsIgnoreCase("avro");
-    if (!usesRocksDb || (!isAvro && !family.holdsLists && keyForm instanceof NoPrefixKeyStateEncoderSpec)) {
+    if (!usesRocksDb
+        || (!isAvro && !family.holdsLists && keyForm instanceof NoPrefixKeyStateEncoderSpec)) {
       return new PlainCodec(family, usesRocksDb);
     }
-    RocksDBDataEncoder data =
-        isAvro
-            ? new AvroStateEncoder(keyForm, family.valueSchema, schemas, family.name)
-            : new UnsafeRowDataEncoder(keyForm, family.valueSchema);
+    RocksDBDataEncoder data = isAvro
+        ? new AvroStateEncoder(keyForm, family.valueSchema, schemas, family.name)
+        : new UnsafeRowDataEncoder(keyForm, family.valueSchema);
     return new SparkCodec(
         RocksDBStateEncoder.getKeyEncoder(data, keyForm, hasFamilies), valueEncoder(data, family));
   }
 
   @Override
   final boolean scansByPrefix(Family family) {
-    return usesRocksDb
-        ? !(family.keyForm instanceof NoPrefixKeyStateEncoderSpec)
-        : family.keyForm instanceof PrefixKeyScanStateEncoderSpec;
+    return usesRocksDb ? !(family.keyForm instanceof NoPrefixKeyStateEncoderSpec)
+                       : family.keyForm instanceof PrefixKeyScanStateEncoderSpec;
   }
 
   @Override

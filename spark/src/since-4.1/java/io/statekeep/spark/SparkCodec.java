@@ -7,7 +7,9 @@ import org.apache.spark.sql.execution.streaming.state.RocksDBKeyStateEncoder;
 import org.apache.spark.sql.execution.streaming.state.RocksDBValueStateEncoder;
 import scala.jdk.javaapi.CollectionConverters;
 
-/** Prefixes, ranges, lists and Avro, by Spark's own encoders. They reuse rows, so those are copied. */
+/**
+ * Prefixes, ranges, lists and Avro, by Spark's own encoders. They reuse rows, so those are copied.
+ */
 final class SparkCodec implements RowCodec {
   private final RocksDBKeyStateEncoder keys;
   private final RocksDBValueStateEncoder values;

@@ -40,13 +40,8 @@ final class Store extends BaseStore implements StateStore {
   }
 
   @Override
-  public void createColFamilyIfAbsent(
-      String name,
-      StructType keySchema,
-      StructType valueSchema,
-      KeyStateEncoderSpec keyForm,
-      boolean holdsLists,
-      boolean isInternal) {
+  public void createColFamilyIfAbsent(String name, StructType keySchema, StructType valueSchema,
+      KeyStateEncoderSpec keyForm, boolean holdsLists, boolean isInternal) {
     requireOwnName("create_col_family", name);
     if (name.startsWith("$") && !isInternal) {
       throw StateStoreErrors.cannotCreateColumnFamilyWithReservedChars(name);
@@ -55,13 +50,8 @@ final class Store extends BaseStore implements StateStore {
     opened(name);
   }
 
-  public void registerColFamily(
-      String name,
-      StructType keySchema,
-      StructType valueSchema,
-      KeyStateEncoderSpec keyForm,
-      boolean holdsLists,
-      boolean isInternal) {
+  public void registerColFamily(String name, StructType keySchema, StructType valueSchema,
+      KeyStateEncoderSpec keyForm, boolean holdsLists, boolean isInternal) {
     createColFamilyIfAbsent(name, keySchema, valueSchema, keyForm, holdsLists, isInternal);
   }
 
@@ -119,15 +109,18 @@ final class Store extends BaseStore implements StateStore {
     return closeable(scanPrefix(opened(family), prefix, false));
   }
 
-  public StateStoreIterator<UnsafeRowPair> prefixScanWithMultiValues(UnsafeRow prefix, String family) {
+  public StateStoreIterator<UnsafeRowPair> prefixScanWithMultiValues(
+      UnsafeRow prefix, String family) {
     return closeable(scanPrefix(withLists(family), prefix, true));
   }
 
-  public StateStoreIterator<UnsafeRowPair> rangeScan(Option<UnsafeRow> begin, Option<UnsafeRow> end, String family) {
+  public StateStoreIterator<UnsafeRowPair> rangeScan(
+      Option<UnsafeRow> begin, Option<UnsafeRow> end, String family) {
     return closeable(scanRange(inOrder(family), orNull(begin), orNull(end), false));
   }
 
-  public StateStoreIterator<UnsafeRowPair> rangeScanWithMultiValues(Option<UnsafeRow> begin, Option<UnsafeRow> end, String family) {
+  public StateStoreIterator<UnsafeRowPair> rangeScanWithMultiValues(
+      Option<UnsafeRow> begin, Option<UnsafeRow> end, String family) {
     return closeable(scanRange(inOrder(family), orNull(begin), orNull(end), true));
   }
 
@@ -153,10 +146,7 @@ final class Store extends BaseStore implements StateStore {
     Host.Metrics host = provider.host().metrics();
     StateStoreInstanceMetric own = LAST_SNAPSHOT.withNewId(id().partitionId(), id().storeName());
     long snapshot = host.snapshotVersion > 0 ? host.snapshotVersion : own.initValue();
-    return new StateStoreMetrics(
-        keys,
-        host.memoryBytes,
-        customMetrics(host),
+    return new StateStoreMetrics(keys, host.memoryBytes, customMetrics(host),
         new scala.collection.immutable.Map.Map1<StateStoreInstanceMetric, Object>(own, snapshot));
   }
 
@@ -188,8 +178,7 @@ final class Store extends BaseStore implements StateStore {
 
   private Open inOrder(String family) {
     Open open = opened(family);
-    if (!provider.usesRocksDb
-        || open.family.keyForm instanceof NoPrefixKeyStateEncoderSpec
+    if (!provider.usesRocksDb || open.family.keyForm instanceof NoPrefixKeyStateEncoderSpec
         || open.family.keyForm instanceof PrefixKeyScanStateEncoderSpec) {
       throw new IllegalArgumentException("The keys of " + family + " are not stored in order");
     }
@@ -201,11 +190,9 @@ final class Store extends BaseStore implements StateStore {
   }
 
   private static StateStoreIterator<UnsafeRowPair> closeable(Scan scan) {
-    return new StateStoreIterator<>(
-        scan,
-        () -> {
-          scan.close();
-          return BoxedUnit.UNIT;
-        });
+    return new StateStoreIterator<>(scan, () -> {
+      scan.close();
+      return BoxedUnit.UNIT;
+    });
   }
 }

@@ -17,15 +17,18 @@ abstract class Spark42Provider extends Spark4Provider {
   }
 
   @Override
-  public final StateStore getStore(long version, Option<String> id, boolean withSnapshot, boolean empty) {
+  public final StateStore getStore(
+      long version, Option<String> id, boolean withSnapshot, boolean empty) {
     if (empty) {
-      throw new UnsupportedOperationException("Spark's own repartition needs its own provider. Use `statekeep rewrite --partitions`.");
+      throw new UnsupportedOperationException(
+          "Spark's own repartition needs its own provider. Use `statekeep rewrite --partitions`.");
     }
     return writer(version, id, withSnapshot);
   }
 
   @Override
-  public final StateStore upgradeReadStoreToWriteStore(ReadStateStore reader, long version, Option<String> id, boolean withSnapshot) {
+  public final StateStore upgradeReadStoreToWriteStore(
+      ReadStateStore reader, long version, Option<String> id, boolean withSnapshot) {
     return upgraded(reader, version, id, withSnapshot);
   }
 
@@ -34,12 +37,14 @@ abstract class Spark42Provider extends Spark4Provider {
     settings.put(STORE + "fileChecksumThreadPoolSize", "" + conf.fileChecksumThreadPoolSize());
     settings.put(STORE + "rowChecksum.enabled", "" + conf.rowChecksumEnabled());
     settings.put(STORE + "autoSnapshotRepair.enabled", "" + conf.autoSnapshotRepairEnabled());
-    settings.put(STORE + "rocksdb.mergeOperatorVersion", "" + RocksDBConf.apply(conf).mergeOperatorVersion());
+    settings.put(STORE + "rocksdb.mergeOperatorVersion",
+        "" + RocksDBConf.apply(conf).mergeOperatorVersion());
   }
 
   @Override
   final RocksDBValueStateEncoder valueEncoder(RocksDBDataEncoder data, Family family) {
     int delimiterSize = RocksDBConf.apply(conf()).mergeOperatorVersion() == 1 ? 1 : 0;
-    return RocksDBStateEncoder.getValueEncoder(data, family.valueSchema, family.holdsLists, delimiterSize);
+    return RocksDBStateEncoder.getValueEncoder(
+        data, family.valueSchema, family.holdsLists, delimiterSize);
   }
 }

@@ -135,7 +135,12 @@ std::unique_ptr<Session> Host::open(Mode mode, const StoreVersion& version, Vers
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::damaged) throw;
       if (is_first && mode != Mode::replay && start_skipping_damage(version.number)) continue;
-      throw with_next_step(error, "stop the query, and run `statekeep verify` on its checkpoint");
+      // In the words that Spark's own providers use, which people search their logs for.
+      const bool is_absent = error.condition() == condition::delta_missing ||
+                             error.condition() == condition::changelog_missing;
+      throw damage_error(error.condition(), error.file(),
+                         (is_absent ? "the file does not exist: " : "") + error.cause(),
+                         "stop the query, and run `statekeep verify` on its checkpoint");
     }
   }
   auto index = index_for(handle);

@@ -248,7 +248,8 @@ def test_formula_escapes_are_undone(golden):
         CLEAN.replace("true", "TRUE").replace("1.50", "1.5").replace("T12", " 12"),
         CLEAN.replace(HEADER, "ID, Name ,price,seen,ok"),
         '\ufeff{"ok": true, "id": 1, "name": "Zoë", "price": 1.5, "seen": "2024-06-01 14:00+02:00"}'
-        '\r\n\r\n{"id": 2, "name": "", "ok": false}\r\n{"id": 3, "price": "-2"}',
+        '\r\n\r\n{"id": 2, "name": "", "price": null, "seen": null, "ok": false}\r\n'
+        '{"id": 3, "name": null, "price": "-2", "seen": null, "ok": null}',
     ],
 )
 def test_files_as_people_save_them(golden, text):
@@ -274,6 +275,7 @@ def test_files_as_people_save_them(golden, text):
         (b"PAR1 cut short", "Parquet"),
         ("", "empty"),
         ('[{"id": 1}]', "JSON Lines"),
+        ('{"id": 1, "name": "a", "price": 1, "ok": true}', "if only as null"),
     ],
 )
 def test_bad_rows_are_named(golden, text, words):

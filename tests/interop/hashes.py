@@ -59,19 +59,20 @@ def run(spark, _, folder):
     names = [f"c{number}" for number in range(mixed)]
     source = session.readStream.format("rate-micro-batch").option("rowsPerBatch", ROWS * mixed)
     keys = source.load().selectExpr("value", "xxhash64(value) AS h").selectExpr("value", *columns)
-    wanted = {}
+    written = []
 
     def sink(result, _batch):
-        homes = result.selectExpr("value", f"pmod(hash({', '.join(names)}, value), {PARTITIONS})")
-        wanted.update(homes.collect())
+        written.append(result.localCheckpoint())
 
     writer = keys.select(*names, "value").dropDuplicates().writeStream.foreachBatch(sink)
     checkpoint = folder / "checkpoint"
     running = writer.option("checkpointLocation", str(checkpoint)).trigger(once=True).start()
     assert running.awaitTermination(600)
 
-    moved = rewrite(checkpoint, f"--partitions={PARTITIONS}")
-    found = {row["key"]["value"]: row["partition_id"] for row in rows(moved)}
+    moved = rows(rewrite(checkpoint, f"--partitions={PARTITIONS}"))
+    found = {row["key"]["value"]: row["partition_id"] for row in moved}
+    key = ", ".join(moved[0]["key"])  # Spark 3.5 has an order of its own for them
+    wanted = dict(written[0].selectExpr("value", f"pmod(hash({key}), {PARTITIONS})").collect())
     assert len(found) == ROWS * mixed
     wrong = {json.dumps([*types, "all"][n % (mixed + 1)]) for n in found if found[n] != wanted[n]}
     assert not wrong, wrong

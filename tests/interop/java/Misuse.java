@@ -164,7 +164,7 @@ public final class Misuse {
     // The usual one starts a process for each rename.
     hadoop.set("spark.sql.streaming.checkpointFileManagerClass",
         "org.apache.spark.sql.execution.streaming.checkpointing."
-        + "FileSystemBasedCheckpointFileManager");
+            + "FileSystemBasedCheckpointFileManager");
     StructType schema = StructType.fromDDL("number BIGINT");
     StateStoreProvider provider = StateStoreProvider.create(providerClass);
     provider.init(new StateStoreId(folder, 0, partition, FAMILY), schema, schema,

@@ -145,6 +145,10 @@ final class Session {
       return id;
     } catch (Throwable e) {
       close();
+      if (e instanceof StatekeepException) {
+        throw StatekeepException.raise(
+            "[CANNOT_WRITE_STATE_STORE.CANNOT_COMMIT] " + e.getMessage(), e);
+      }
       throw e;
     }
   }

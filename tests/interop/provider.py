@@ -84,7 +84,8 @@ def reads_of(stream, trial):
         name, _, value = flag.removeprefix("--").partition("=")
         table[name.replace("-", "")] = value or "true"
     if trial.operator.startswith("variables"):
-        table = {"stateVarName": "ids"}
+        # Before 4.3, Spark's own feed drops items of lists.
+        table = {"stateVarName": "ids" if stream.spark.version >= "4.3" else "kinds"}
     questions = [{"batchId": batch} for batch in (1, last)]
     if trial.backend != "zips":
         store = stream.checkpoint / "state" / table.get("operatorid", "0") / "0"

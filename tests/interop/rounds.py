@@ -124,7 +124,7 @@ OPERATORS = {
     "groups": "3.5",
     "pandas": "3.5",
     "join3": "4.1",
-    "join4": "4.2",
+    "join4": "4.3",
     "variables": "4.0",
     "variables-avro-ttl": "4.0",
 }

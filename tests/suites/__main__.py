@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -107,6 +108,10 @@ def main():
         subprocess.run(
             ["javac", *checks, "-cp", path, "-d", f"{scratch}/classes", *sources], check=True
         )
+        # Tests copy old checkpoints out of their resources, which must be files for that.
+        with zipfile.ZipFile(next(TEST_JARS.glob("spark-sql*"))) as jar:
+            resources = [name for name in jar.namelist() if name.startswith("structured-streaming")]
+            jar.extractall(f"{scratch}/classes", resources)
         subprocess.run(["java", "-cp", path, "suites.Redirect", f"{scratch}/classes"], check=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             runs = pool.map(lambda suite: run_suite(suite, path, scratch), suites)

@@ -120,6 +120,11 @@ abstract class BaseProvider {
     families.remove(name);
   }
 
+  /** As Spark's providers do. On RocksDB it is the first row that is read. */
+  final boolean checksRowOnLoad() {
+    return mustCheckRow && !usesRocksDb;
+  }
+
   final void checkFirstRow(UnsafeRow key, UnsafeRow value) {
     if (mustCheckRow) {
       checkRow(key, value, family(Family.DEFAULT));

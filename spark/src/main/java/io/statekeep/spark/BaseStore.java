@@ -52,6 +52,26 @@ abstract class BaseStore {
     if (task != null) {
       task.addTaskCompletionListener((TaskCompletionListener) ended -> finish());
     }
+    if (provider.checksRowOnLoad()) {
+      checkAnyRow();
+    }
+  }
+
+  /** A changed query must be stopped even if its first batch reads none of the old rows. */
+  private void checkAnyRow() {
+    try {
+      Scan rows = scanRange(opened(Family.DEFAULT), null, null, false);
+      if (rows.hasNext()) {
+        rows.next();
+      }
+      rows.close();
+    } catch (Throwable e) {
+      finish();
+      throw e;
+    }
+    returnCodecs(true);
+    hasScanned = false;
+    isUsed = false;
   }
 
   private void open(Host.Mode mode, String id, long snapshot) {

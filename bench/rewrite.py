@@ -73,6 +73,11 @@ def time_spark(source: Path, scratch: Path) -> float:
     """The second of two in one JVM. Spark changes a checkpoint in place, so each has a copy."""
     for name in ("warm-up", "theirs"):
         shutil.copytree(source, scratch / name)
+        # Spark refuses while a batch has begun and not ended.
+        for offsets in (scratch / name / "offsets").glob("[0-9]*"):
+            if not (scratch / name / "commits" / offsets.name).exists():
+                offsets.unlink()
+                offsets.with_name(f".{offsets.name}.crc").unlink(missing_ok=True)
     result = scratch / "seconds.json"
     job = ["repartition", scratch / "theirs", f"--partitions={PARTITIONS}", f"--report={result}"]
     sparks.run(SPARK, "-m", "bench.spark_jobs", *map(str, job), cwd=scratch)

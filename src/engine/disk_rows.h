@@ -11,6 +11,13 @@
 
 namespace statekeep::engine {
 
+/// Stored keys from `begin` up to but not including `end`.
+struct KeyRange {
+  std::string begin;
+  std::optional<std::string> end;
+  bool is_sweep = false;  ///< Part of a pass over everything, which should not fill any cache.
+};
+
 class DiskCursor {
  public:
   virtual ~DiskCursor() = default;
@@ -28,8 +35,7 @@ class DiskRows {
   virtual void find_keys(std::span<const SortEntry> rows,
                          const std::function<void(const Row&)>& found) const = 0;
   /// The cursor must not outlive this.
-  virtual std::unique_ptr<DiskCursor> scan(ByteView begin,
-                                           const std::optional<std::string>& end) const = 0;
+  virtual std::unique_ptr<DiskCursor> scan(const KeyRange& range) const = 0;
 };
 
 }  // namespace statekeep::engine

@@ -9,12 +9,6 @@
 
 namespace statekeep::engine {
 
-/// Stored keys from `begin` up to but not including `end`.
-struct KeyRange {
-  std::string begin;
-  std::optional<std::string> end;
-};
-
 /// What stands behind a StoreReader or a Transaction. Its History's mutex guards all of it, because
 /// another store short of memory, or close(), may come from any thread.
 class Handle : public std::enable_shared_from_this<Handle> {

@@ -58,8 +58,7 @@ bool History::step_back_to(const VersionId& version) {
 
 std::shared_ptr<State> History::start_draft(ThreadPool& helpers) {
   previous_ = {};
-  if (head_->layers.size() > 1)
-    consolidate(head_->layers, database_ ? flushed_ : stamp_max, helpers);
+  if (head_->layers.size() > 1) consolidate(head_->layers, settled(), helpers);
   auto draft = std::make_shared<State>(*head_);
   draft->is_draft = true;
   draft->counts_each_write = false;
@@ -75,8 +74,9 @@ void History::promote(VersionId version, ThreadPool& helpers) noexcept {
   head_->is_draft = false;
   head_->recent_batch_rows = {head_->recent_batch_rows[1],
                               head_->open_layer == nullptr ? 0 : head_->open_layer->size()};
+  if (head_->open_layer != nullptr) turnover_.removed += head_->open_layer->tombstones();
   head_->open_layer = nullptr;
-  if (!previous_.state) consolidate(head_->layers, database_ ? flushed_ : stamp_max, helpers);
+  if (!previous_.state) consolidate(head_->layers, settled(), helpers);
 }
 
 void History::discard_draft() noexcept { draft_.reset(); }
@@ -159,6 +159,30 @@ Capture History::capture_draft(const VersionId& version) {
   return capture(*draft_, version, lock, true);
 }
 
+void History::drop_committed_layers() {
+  const Layer* open = draft_ ? draft_->open_layer : nullptr;
+  for (const auto& state : live_states()) {
+    std::erase_if(state->layers, [&](const auto& layer) { return layer.get() != open; });
+  }
+}
+
+void History::shed_dead_weight() {
+  constexpr std::size_t removed_min = 32'768;  // Fewer are not worth an SST.
+  const Lock flushing(flush_mutex_, std::try_to_lock);
+  if (!database_ || !flushing.owns_lock()) return;
+  Lock lock(mutex_);
+  if (turnover_.removed < removed_min) return;
+  std::size_t rows = 0;
+  for (const auto& layer : head_->layers) rows += layer->size();
+  const bool is_cold = turnover_.reused < turnover_.removed / 4;
+  if (!is_cold && turnover_.removed <= rows / 4) return;
+
+  turnover_ = {};
+  previous_ = {};
+  flush_through(*head_, lock, true);
+  if (is_cold) drop_committed_layers();
+}
+
 std::size_t History::reclaimable_bytes() {
   const std::scoped_lock lock(mutex_);
   return held_bytes();
@@ -170,7 +194,7 @@ bool History::reclaim() {
   if (!database_) {
     if (!std::exchange(previous_, {}).state) return false;
     ThreadPool no_helpers(0);
-    consolidate(head_->layers, stamp_max, no_helpers);
+    consolidate(head_->layers, settled(), no_helpers);
     return true;
   }
   const Layer* open = draft_ ? draft_->open_layer : nullptr;
@@ -178,9 +202,7 @@ bool History::reclaim() {
   const std::size_t committed_bytes = held_bytes() - open_bytes;
   if (committed_bytes > 0) {
     flush_through(*head_, lock, false);
-    for (const auto& state : live_states()) {
-      std::erase_if(state->layers, [&](const auto& layer) { return layer.get() != open; });
-    }
+    drop_committed_layers();
     return_free_memory();
   }
   // A draft goes to disk only if it must, since aborting it then means loading again.

@@ -8,7 +8,10 @@ namespace {
 class OrderedIterator final : public RowIterator {
  public:
   OrderedIterator(std::shared_ptr<Handle> handle, KeyRange range)
-      : handle_(std::move(handle)), next_key_(std::move(range.begin)), end_(std::move(range.end)) {}
+      : handle_(std::move(handle)),
+        next_key_(std::move(range.begin)),
+        end_(std::move(range.end)),
+        is_sweep_(range.is_sweep) {}
 
   std::optional<KeyValue> next() override {
     return handle_->history().locked([this]() -> std::optional<KeyValue> {
@@ -17,6 +20,7 @@ class OrderedIterator final : public RowIterator {
       find_places(state);
       while (const auto step = take_least(state)) {
         if (!*step) continue;
+        if (!is_sweep_) handle_->history().note_reuse();
         const ByteView key = ByteView(next_key_).substr(0, next_key_.size() - 1);
         return KeyValue{key.substr(handle_->prefix_size()), value_ = handle_->plain(key, value_)};
       }
@@ -44,7 +48,7 @@ class OrderedIterator final : public RowIterator {
     if (disk_ == state.disk) return;
     disk_cursor_.reset();
     disk_.reset();
-    if (state.disk) disk_cursor_ = state.disk->scan(next_key_, end_);
+    if (state.disk) disk_cursor_ = state.disk->scan({next_key_, end_, is_sweep_});
     disk_ = state.disk;
   }
 
@@ -67,8 +71,9 @@ class OrderedIterator final : public RowIterator {
     for (std::size_t i = 0; i < places_.size(); ++i) {
       const RowOrder& order = state.layers[i]->order();
       const Row* row = order.at(places_[i].place);
-      if (row != nullptr && row->key() == next_key_)
-        places_[i].place = order.after(places_[i].place);
+      if (row == nullptr || row->key() != next_key_) continue;
+      places_[i].place = order.after(places_[i].place);
+      order.prefetch_beyond(places_[i].place);
     }
     next_key_ += '\0';
     return live;
@@ -77,6 +82,7 @@ class OrderedIterator final : public RowIterator {
   std::shared_ptr<Handle> handle_;
   std::string next_key_;  ///< The least key not yet passed: after a row, its key and a zero byte.
   std::optional<std::string> end_;
+  bool is_sweep_;
   bool finished_ = false;
   std::string value_;
   std::vector<LayerPlace> places_;

@@ -22,7 +22,7 @@ void require_layout(const Context& context, bool has_families, const std::string
 // Its database's own count is only missing if Spark ran without row counting.
 void count_rows_on_disk(State& state) {
   state.counts = {};
-  for (const auto cursor = state.disk->scan({}, std::nullopt); const auto row = cursor->row();
+  for (const auto cursor = state.disk->scan({.is_sweep = true}); const auto row = cursor->row();
        cursor->advance()) {
     state.count(row->key, 1);
   }
@@ -128,8 +128,8 @@ class Loader {
       }
     }
     if (!draft_->disk || begin >= end) return;
-    for (const auto cursor = draft_->disk->scan(begin, end); const auto row = cursor->row();
-         cursor->advance()) {
+    for (const auto cursor = draft_->disk->scan({std::string(begin), end});
+         const auto row = cursor->row(); cursor->advance()) {
       remove(std::string(row->key));
     }
   }
@@ -167,8 +167,8 @@ class Loader {
       if (is_live(row) && row->key().starts_with(prefix)) return true;
     }
     if (!draft_->disk) return false;
-    for (const auto cursor = draft_->disk->scan(prefix, std::nullopt);
-         const auto row = cursor->row(); cursor->advance()) {
+    for (const auto cursor = draft_->disk->scan({prefix}); const auto row = cursor->row();
+         cursor->advance()) {
       if (!row->key.starts_with(prefix)) break;
       if (find_newest(draft_->layers, row->key, RowTable::hash(row->key)) == nullptr) return true;
     }

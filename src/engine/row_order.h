@@ -37,6 +37,15 @@ class RowOrder {
                                                      : Place{place.run + 1, 0};
   }
 
+  /// Rows that are neighbours in key order are far apart in memory.
+  void prefetch_beyond(Place place) const {
+    constexpr std::size_t lead = 4;
+    if (place.run >= runs_.size() || place.index + lead >= runs_[place.run].size()) return;
+    const Row* row = runs_[place.run][place.index + lead];
+    __builtin_prefetch(row);
+    __builtin_prefetch(row->bytes() + 56);
+  }
+
   void insert(Row* row);
   void replace(Place place, Row* row) { runs_[place.run][place.index] = row; }
   void erase(Place place);

@@ -119,6 +119,7 @@ std::vector<std::optional<std::string_view>> StoreReader::get_many(
 
 Iterator StoreReader::iterate(Family family) {
   engine::KeyRange all = handle().range({}, std::nullopt, family);
+  all.is_sweep = true;
   return Iterator(handle().history().has_database() ? iterate_in_order(handle_, std::move(all))
                                                     : iterate_in_any_order(handle_));
 }

@@ -97,6 +97,11 @@ std::shared_ptr<Handle> StoreCore::begin(const VersionId& base) {
     const std::scoped_lock lock(mutex_);
     is_writing_ = true;
   }
+  try {
+    history->shed_dead_weight();
+  } catch (const Error& error) {
+    context_.options.on_warning(std::string("rows stay in memory for now: ") + error.what());
+  }
   auto transaction = Handle::for_next_version(shared_from_this(), std::move(history));
   transaction_ = transaction;
   return transaction;

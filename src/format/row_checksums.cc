@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/errors.h"
+#include "base/taking.h"
 
 namespace statekeep {
 namespace {
@@ -13,15 +14,11 @@ std::uint32_t checksum_of(ByteView key, ByteView value) {
                         reinterpret_cast<const std::uint8_t*>(value.data()), value.size());
 }
 
-ByteView take(ByteView& bytes, std::size_t count) {
-  if (count > bytes.size()) {
-    throw Malformed("a row is not in the form that row checksums give it",
-                    condition::row_checksum_failed);
-  }
-  const ByteView taken = bytes.substr(0, count);
-  bytes.remove_prefix(count);
-  return taken;
+[[noreturn]] void throw_cut_short() {
+  throw Malformed("a row is not in the form that row checksums give it",
+                  condition::row_checksum_failed);
 }
+constexpr auto take = take_front<throw_cut_short>;
 
 std::uint32_t take_number(ByteView& bytes) { return load_le<std::uint32_t>(take(bytes, 4).data()); }
 

@@ -32,11 +32,6 @@ std::unique_ptr<Input> open_file(const std::shared_ptr<const ReadableFile>& file
 
 }  // namespace
 
-bool is_opened_column(std::string_view name) {
-  const auto names = {"key", "value", "list_element", "user_map_key", "user_map_value"};
-  return std::ranges::count(names, to_lower(name)) > 0;
-}
-
 Blame InputSource::blame() const {
   return {file.path, condition::bad_input, "correct the rows, and run the rewrite again",
           ErrorKind::request};

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "rows/schema.h"
 #include "statekeep/rewrite.h"
 #include "statekeep/value.h"
@@ -30,7 +32,10 @@ class Input {
 };
 
 /// Whether a read gives a struct of that name, whose fields are then columns of their own.
-bool is_opened_column(std::string_view name);
+inline bool is_opened_column(std::string_view name) {
+  const auto names = {"key", "value", "list_element", "user_map_key", "user_map_value"};
+  return std::ranges::count(names, to_lower(name)) > 0;
+}
 
 /// One file, or a stream.
 struct InputSource {

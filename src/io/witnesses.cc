@@ -121,4 +121,15 @@ Testimony hadoop_testimony(FileSystem& file_system, const std::string& path,
   return WitnessedFile(file_system, path, file_in_memory(bytes), false).testify().hadoop;
 }
 
+std::string read_undisputed(FileSystem& file_system, const std::string& path,
+                            const std::string& next_step) {
+  auto bytes = read_metadata_file(file_system, path);
+  if (!bytes)
+    throw damage_error(condition::damaged_checkpoint, path, "the file is missing", next_step);
+  const Testimony hadoop = hadoop_testimony(file_system, path, *bytes);
+  if (hadoop.objects())
+    throw damage_error(condition::damaged_checkpoint, path, hadoop.objection, next_step);
+  return *std::move(bytes);
+}
+
 }  // namespace statekeep

@@ -67,4 +67,9 @@ class WitnessedFile final : public ReadableFile {
 Testimony hadoop_testimony(FileSystem& file_system, const std::string& path,
                            const std::string& bytes);
 
+/// A small file that is to be written anew, and will then have no checksum file of Hadoop's. Throws
+/// if it is missing, or if that file objects.
+std::string read_undisputed(FileSystem& file_system, const std::string& path,
+                            const std::string& next_step);
+
 }  // namespace statekeep

@@ -7,6 +7,7 @@ Cursor::Cursor(const std::shared_ptr<engine::Handle>& handle, Family family, Byt
     : handle_(handle),
       family_(family),
       is_ordered_(true),
+      is_sweep_(begin.empty() && !end),
       next_key_(begin),
       end_(end),
       is_paused_(true),
@@ -43,7 +44,9 @@ void Cursor::pause() {
 
 std::optional<KeyValue> Cursor::next() {
   if (std::exchange(is_paused_, false)) {
-    live_ = engine::iterate_in_order(handle_, handle_->range(next_key_, end_, family_));
+    engine::KeyRange rest = handle_->range(next_key_, end_, family_);
+    rest.is_sweep = is_sweep_;
+    live_ = engine::iterate_in_order(handle_, std::move(rest));
   }
   while (true) {
     if (live_ && !waiting_) waiting_ = live_->next();

@@ -31,6 +31,7 @@ class Cursor {
   std::shared_ptr<engine::Handle> handle_;
   Family family_;
   bool is_ordered_ = false;
+  bool is_sweep_ = false;
   std::string next_key_;  ///< The least that has not been passed.
   std::optional<std::string> end_;
   std::unique_ptr<engine::RowIterator> live_;

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/taking.h"
 #include "engine/store_core.h"
 
 namespace statekeep::provider {
@@ -11,16 +12,9 @@ namespace {
 constexpr std::size_t first_rows = 32;
 constexpr std::size_t answer_size = 64 * kib;
 
-ByteView take(ByteView& bytes, std::size_t count) {
-  if (count > bytes.size()) throw misuse_error("a request is cut short");
-  const ByteView taken(bytes.data(), count);
-  bytes.remove_prefix(count);
-  return taken;
-}
-
-ByteView take_sized(ByteView& bytes) {
-  return take(bytes, load_le<std::uint32_t>(take(bytes, 4).data()));
-}
+[[noreturn]] void throw_cut_short() { throw misuse_error("a request is cut short"); }
+constexpr auto take = take_front<throw_cut_short>;
+constexpr auto take_sized = take_sized_front<throw_cut_short>;
 
 void add_sized(Buffer& out, ByteView bytes) {
   char* at = out.extend(4 + bytes.size());

@@ -21,15 +21,6 @@ Provider provider_in(const Batch& batch, const std::string& path) {
                       path);
 }
 
-// The new entry has no checksum file of Hadoop's, so one that objects is heard now.
-std::string read_entry(const Checkpoint& checkpoint, const std::string& path) {
-  std::string text = read_metadata_file(*checkpoint.file_system(), path).value_or("");
-  const Testimony hadoop = hadoop_testimony(*checkpoint.file_system(), path, text);
-  if (!hadoop.objects()) return text;
-  throw damage_error(condition::damaged_checkpoint, path, hadoop.objection,
-                     "first " + command_line(checkpoint, "repair"));
-}
-
 }  // namespace
 
 Plan plan_switch_provider(const Checkpoint& checkpoint, Vendor to, const VerifyOptions& options) {
@@ -45,8 +36,9 @@ Plan plan_switch_provider(const Checkpoint& checkpoint, Vendor to, const VerifyO
   std::string provider;
   for (const BatchId id : numbered_files(*checkpoint.file_system(), folder)) {
     const std::string path = join_path(folder, id);
-    const std::string text = read_entry(checkpoint, path);
-    parse_file({.file = path, .next_step = "first " + command_line(checkpoint, "repair")}, [&] {
+    const std::string advice = "first " + command_line(checkpoint, "repair");
+    const std::string text = read_undisputed(*checkpoint.file_system(), path, advice);
+    parse_file({.file = path, .next_step = advice}, [&] {
       const Batch batch{id, parse_offset_entry(text)};
       provider = provider_class(provider_in(batch, path), to);
       if (batch.offsets.conf_or(conf::provider, provider_class(Provider::hdfs, Vendor::spark)) ==

@@ -13,6 +13,10 @@
 namespace statekeep::rewriting {
 namespace {
 
+Provider provider_of(Backend backend) {
+  return backend == Backend::memory ? Provider::hdfs : Provider::rocksdb;
+}
+
 void check_ranges(const RewriteOptions& options) {
   const auto require = [](const char* name, std::optional<int> value, int most) {
     if (!value || (*value >= 1 && *value <= most)) return;
@@ -94,9 +98,8 @@ void settle_placement(OperatorPlan& plan, const Batch& after, bool becomes_stric
 }
 
 void settle_provider(OperatorPlan& plan, const RewriteOptions& options) {
-  plan.provider = plan.op.provider().value_or(Provider::hdfs);
-  if (options.provider)
-    plan.provider = options.provider == Backend::memory ? Provider::hdfs : Provider::rocksdb;
+  plan.provider = options.provider ? provider_of(*options.provider)
+                                   : plan.op.provider().value_or(Provider::hdfs);
   if (plan.provider == Provider::hdfs && has_column_families(plan.op)) {
     throw request_error(condition::families_unsupported,
                         fmt::format("operator {} ({}) keeps its state in column families, which "
@@ -154,8 +157,7 @@ void settle_confs(Blueprint& print, const Checkpoint& source, const RewriteOptio
   if (options.codec) print.confs[conf::codec] = codec_name(print.codec);
   if (options.partitions) print.confs[conf::partitions] = std::to_string(*options.partitions);
   if (!options.provider) return;
-  const Provider provider =
-      options.provider == Backend::memory ? Provider::hdfs : Provider::rocksdb;
+  const Provider provider = provider_of(*options.provider);
   if (provider == print.batch.provider()) return;
   print.confs[conf::provider] = provider_class(provider, print.batch.vendor());
   const bool converts = std::ranges::any_of(
@@ -186,6 +188,11 @@ void add_operators(Blueprint& print, const Checkpoint& source, const RewriteOpti
 Error refusal(std::string cause, std::string next_step, std::string file) {
   return request_error(condition::cannot_rewrite, std::move(cause), std::move(next_step),
                        std::move(file));
+}
+
+Error unsound_storage(std::string file, std::string cause) {
+  return Error({ErrorKind::failure, std::string(condition::io_failed), std::move(file),
+                std::move(cause), "check the health of that storage, and run the rewrite again"});
 }
 
 Blueprint::Blueprint(const Checkpoint& source, BatchId batch_id, const RewriteOptions& options)

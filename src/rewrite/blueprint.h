@@ -27,6 +27,7 @@ struct Table {
   std::size_t store = 0;  ///< Its position among the operator's.
   std::string prefix;     ///< Of its keys in the target.
   bool has_schema = true;
+  bool is_index = false;  ///< It only counts or finds the rows of another.
   Role role = Role::plain;
   Side from;
   Side to;
@@ -66,6 +67,9 @@ struct Blueprint {
 };
 
 Error refusal(std::string cause, std::string next_step, std::string file = {});
+
+/// For a file that does not hold what the rewrite wrote to it.
+Error unsound_storage(std::string file, std::string cause);
 
 /// The operator's stores or families, all to be kept as they are.
 void add_tables(OperatorPlan& plan, bool is_reset);

@@ -61,7 +61,7 @@ class StoreSpreader {
   struct Route {
     const Table& table;
     std::string tag;
-    bool is_counted;
+
     RowDecoder decoder;
     RowEncoder encoder;
   };
@@ -73,11 +73,7 @@ class StoreSpreader {
       const auto prefix =
           table.prefix.empty() ? "" : FamilyFilter(folder_, table.name, opened).prefix();
       if (!prefix) continue;
-      const bool is_index = (table.name.starts_with('$') && table.role != Role::timers) ||
-                            (plan_.op.is_join() && (table.name.ends_with("-keyToNumValues") ||
-                                                    table.name.ends_with("-tsWithKey")));
-      Route route{
-          table, {}, !is_index, RowDecoder(table.from.encoding), RowEncoder(table.to.encoding)};
+      Route route{table, {}, RowDecoder(table.from.encoding), RowEncoder(table.to.encoding)};
       append_be(route.tag, static_cast<std::uint16_t>(i));
       routes_.emplace(family_of(*prefix), std::move(route));
     }
@@ -142,7 +138,7 @@ class StoreSpreader {
     Outcome::OfOperator& outcome = spreader_.outcome;
     const bool is_deleted = spreader_.deletions != nullptr &&
                             spreader_.deletions->matches(table, key, outcome.keys_found);
-    if (route.is_counted) ++(is_deleted ? outcome.deleted : outcome.kept);
+    if (!table.is_index) ++(is_deleted ? outcome.deleted : outcome.kept);
     if (is_deleted) return;
 
     key_.assign(route.tag).append(table.prefix);

@@ -15,18 +15,12 @@
 namespace statekeep::rewriting {
 namespace {
 
-Error damaged_source(const Checkpoint& source, const std::string& path, std::string cause) {
-  return damage_error(condition::damaged_checkpoint, path, std::move(cause),
-                      "see what can be done with " + command_line(source, "verify"));
+std::string advice_on_damage(const Checkpoint& source) {
+  return "see what can be done with " + command_line(source, "verify");
 }
 
-// The copy has no checksum file of Hadoop's, so one that objects is heard now.
 std::string read_sound(const Checkpoint& source, const std::string& path) {
-  auto bytes = read_metadata_file(*source.file_system(), path);
-  if (!bytes) throw damaged_source(source, path, "the file is missing");
-  const Testimony hadoop = hadoop_testimony(*source.file_system(), path, *bytes);
-  if (hadoop.objects()) throw damaged_source(source, path, hadoop.objection);
-  return *std::move(bytes);
+  return read_undisputed(*source.file_system(), path, advice_on_damage(source));
 }
 
 void write(const Location& target, const std::string& path, ByteView bytes) {
@@ -40,12 +34,11 @@ void copy_checked(const Checkpoint& source, const std::string& from, const Locat
   const auto witnessed = std::make_shared<WitnessedFile>(*source.file_system(), from, file, false);
   upload(*target.file_system, witnessed, to);
   if (const Testimony hadoop = witnessed->testify().hadoop; hadoop.objects())
-    throw damaged_source(source, from, hadoop.objection);
+    throw damage_error(condition::damaged_checkpoint, from, hadoop.objection,
+                       advice_on_damage(source));
   const std::shared_ptr copy = target.file_system->open(to);
   if (copy && checksum_of(copy) == checksum_of(file)) return;
-  throw Error({ErrorKind::failure, std::string(condition::io_failed), to,
-               "the copy does not read back as it was written",
-               "check the health of that storage, and run the rewrite again"});
+  throw unsound_storage(to, "the copy does not read back as it was written");
 }
 
 void copy_sources(const Checkpoint& source, const Location& target) {

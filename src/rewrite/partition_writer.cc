@@ -46,11 +46,9 @@ std::vector<std::string> PartitionWriter::finish() {
     const auto damage =
         damage_in([&] { found = digest_of(*open_snapshot(output.folder, output.file)->scan({})); });
     if (damage || found != output.digest) {
-      throw Error({ErrorKind::failure, std::string(condition::io_failed),
-                   output.folder.path_of(output.file),
-                   "the snapshot does not read back as it was written" +
-                       (damage ? ": " + damage->cause() : ""),
-                   "check the health of that storage, and run the rewrite again"});
+      throw unsound_storage(output.folder.path_of(output.file),
+                            "the snapshot does not read back as it was written" +
+                                (damage ? ": " + damage->cause() : ""));
     }
     const auto position = std::ranges::find(join_stores, output.store) - join_stores.begin();
     ids[static_cast<std::size_t>(position) % ids.size()] = output.file.id;

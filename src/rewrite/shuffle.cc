@@ -6,19 +6,13 @@
 #include "base/uuid.h"
 #include "io/files.h"
 #include "io/spool.h"
+#include "rewrite/segments.h"
 
 namespace statekeep::rewriting {
 namespace {
 
-constexpr std::size_t header_size = 8;  // A record's two sizes.
 constexpr std::size_t index_entry_size = 28;
 constexpr std::size_t trailer_size = 12;  // The index's size and checksum.
-
-Error damaged_run(const std::string& path) {
-  return Error({ErrorKind::failure, std::string(condition::io_failed), path,
-                "a temporary file does not hold what was written to it",
-                "check the health of that storage, and run the rewrite again"});
-}
 
 bool comes_before(const Record& left, const Record& right) {
   const int order = left.key.compare(right.key);
@@ -76,32 +70,32 @@ bool RunStore::reserve(std::uint64_t size) {
   return true;
 }
 
-std::shared_ptr<const ReadableFile> RunStore::spill(
-    std::uint64_t size, const std::function<void(const Append&)>& write) {
+std::shared_ptr<const ReadableFile> RunStore::spill(std::uint64_t size, const Write& write) {
   std::unique_lock lock(mutex_);
   if (!spool_) spool_ = std::make_shared<Spool>(std::numeric_limits<std::uint64_t>::max());
   const std::uint64_t start = std::exchange(spool_size_, spool_size_ + size);
   lock.unlock();
   std::uint64_t end = start;
-  write([&](ByteView bytes) { spool_->write_at(std::exchange(end, end + bytes.size()), bytes); });
+  write([&](ByteView bytes) { spool_->write_at(std::exchange(end, end + bytes.size()), bytes); },
+        true);
   return part_of(spool_, start, end - start);
 }
 
-void RunStore::add(std::uint64_t size, const std::function<void(const Append&)>& write) {
+void RunStore::add(std::uint64_t size, const Write& write) {
   std::shared_ptr<const ReadableFile> content;
   std::string path;
   const bool is_in_memory = !shared_ && reserve(size);
   if (shared_) {
     path = join_path(shared_->path, random_uuid());
     const auto file = shared_->file_system->create(path);
-    write([&](ByteView bytes) { file->append(bytes); });
+    write([&](ByteView bytes) { file->append(bytes); }, true);
     file->sync();
     file->publish(true);
     content = shared_->file_system->open(path);
   } else if (is_in_memory) {
     std::string all;
     all.reserve(size);
-    write([&](ByteView bytes) { all += bytes; });
+    write([&](ByteView bytes) { all += bytes; }, false);
     content = file_in_memory(std::move(all));
   } else {
     content = spill(size, write);
@@ -123,27 +117,15 @@ void Sorter::add(Bucket bucket, ByteView key, ByteView value) {
 
 void Sorter::flush() {
   if (!arena_) return;
-  const std::uint64_t size =
-      arena_->live_bytes() + index_entry_size * buckets_.size() + trailer_size;
-  store_.add(size, [this](const RunStore::Append& append) {
+  const std::uint64_t size = SegmentWriter::size_max(arena_->live_bytes(), buckets_.size()) +
+                             index_entry_size * buckets_.size() + trailer_size;
+  store_.add(size, [this](const RunStore::Append& append, bool compresses) {
     std::string index;
     std::uint64_t offset = 0;
-    Buffer buffer;
+    SegmentWriter writer(append, compresses);
     for (auto& [bucket, entries] : buckets_) {
-      FileChecksum checksum;
-      const auto drain = [&] {
-        checksum.extend(buffer.view());
-        append(buffer.view());
-        buffer.truncate(0);
-      };
-      visit_in_order(entries, [&](const Record& record) {
-        char* at = buffer.extend(header_size + record.key.size() + record.value.size());
-        store_le(at, static_cast<std::uint32_t>(record.key.size()));
-        store_le(at + 4, static_cast<std::uint32_t>(record.value.size()));
-        copy_bytes(copy_bytes(at + header_size, record.key), record.value);
-        if (buffer.size() >= 256 * kib) drain();
-      });
-      drain();
+      visit_in_order(entries, [&](const Record& record) { writer.add(record); });
+      const FileChecksum checksum = writer.end_segment();
       for (const std::uint64_t number : {bucket, offset, checksum.size}) append_le(index, number);
       append_le(index, checksum.crc32c);
       offset += checksum.size;
@@ -159,55 +141,13 @@ void Sorter::flush() {
   rows_ = 0;
 }
 
-class Merge::Cursor {
- public:
-  Cursor(const Run& run, const Run::Segment& segment, std::size_t fetch_size)
-      : run_(run), segment_(segment), fetch_size_(fetch_size) {}
-
-  bool advance() {
-    if (position_ == buffer_.size() && fetched_.size == segment_.checksum.size) {
-      if (fetched_ != segment_.checksum) throw damaged_run(run_.path);
-      return false;
-    }
-    const char* header = take(header_size).data();
-    const std::size_t key_size = load_le<std::uint32_t>(header);
-    const ByteView bytes = take(key_size + load_le<std::uint32_t>(header + 4));
-    record = {bytes.substr(0, key_size), bytes.substr(key_size)};
-    return true;
-  }
-
-  Record record;
-
- private:
-  ByteView take(std::size_t count) {
-    if (buffer_.size() - position_ < count) {
-      buffer_.drop_front(std::exchange(position_, 0));
-      const std::uint64_t left = segment_.checksum.size - fetched_.size;
-      if (count - buffer_.size() > left) throw damaged_run(run_.path);
-      const std::size_t size = std::min(left, std::max(fetch_size_, count - buffer_.size()));
-      char* into = buffer_.extend(size);
-      if (run_.content->read_at(segment_.offset + fetched_.size, {into, size}) != size)
-        throw damaged_run(run_.path);
-      fetched_.extend({into, size});
-    }
-    return buffer_.view().substr(std::exchange(position_, position_ + count), count);
-  }
-
-  const Run& run_;
-  const Run::Segment& segment_;
-  std::size_t fetch_size_;
-  Buffer buffer_;
-  std::size_t position_ = 0;
-  FileChecksum fetched_;
-};
-
 Merge::Merge(const std::vector<Run>& runs, Bucket bucket, std::uint64_t buffer_bytes) {
   for (const Run& run : runs) {
     const auto segment = run.segments.find(bucket);
     if (segment == run.segments.end()) continue;
     const std::size_t most = run.path.empty() ? 64 * kib : 4 * mib;  // Shared storage may be far.
     const std::size_t fetch_size = std::clamp(buffer_bytes / runs.size(), 4 * kib, most);
-    auto cursor = std::make_unique<Cursor>(run, segment->second, fetch_size);
+    auto cursor = std::make_unique<SegmentReader>(run, segment->second, fetch_size);
     if (cursor->advance()) heap_.push_back(std::move(cursor));
   }
 }

@@ -16,8 +16,9 @@
 namespace statekeep::rewriting {
 
 using Bucket = std::uint64_t;
+class SegmentReader;
 
-/// Each bucket's records in order, then an index of the buckets with their checksums.
+/// Each bucket's records in order and in blocks, then an index of the buckets with their checksums.
 struct Run {
   struct Segment {
     std::uint64_t offset = 0;
@@ -36,21 +37,21 @@ struct Run {
 class RunStore {
  public:
   using Append = std::function<void(ByteView)>;
+  using Write = std::function<void(const Append&, bool compresses)>;
 
   /// In memory up to `memory_bytes`, then in temporary files; or all in a `shared` folder.
   RunStore(std::uint64_t memory_bytes, std::optional<Location> shared)
       : memory_left_(memory_bytes), shared_(std::move(shared)) {}
 
   /// `write` gives at most `size` bytes.
-  void add(std::uint64_t size, const std::function<void(const Append&)>& write);
+  void add(std::uint64_t size, const Write& write);
 
   std::vector<Run> runs;
   std::uint64_t bytes_spilled = 0;
 
  private:
   bool reserve(std::uint64_t size);
-  std::shared_ptr<const ReadableFile> spill(std::uint64_t size,
-                                            const std::function<void(const Append&)>& write);
+  std::shared_ptr<const ReadableFile> spill(std::uint64_t size, const Write& write);
 
   std::mutex mutex_;
   std::uint64_t memory_left_;
@@ -88,8 +89,7 @@ class Merge {
   const Record* next();
 
  private:
-  class Cursor;
-  std::vector<std::unique_ptr<Cursor>> heap_;
+  std::vector<std::unique_ptr<SegmentReader>> heap_;
   bool has_started_ = false;
 };
 

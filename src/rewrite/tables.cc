@@ -14,6 +14,12 @@ namespace {
 
 constexpr std::string_view join_rows_suffix = "-keyWithIndexToValue";
 
+// Spark does not count these families' keys as state.
+bool is_internal(const Operator& op, const std::string& name) {
+  return name.starts_with('$') ||
+         (op.is_join() && (name.ends_with("-keyToNumValues") || name.ends_with("-tsWithKey")));
+}
+
 Role role_of(const Operator& op, const std::string& name, const RowEncoding& encoding) {
   for (const StateVariable& variable : state_variables(op)) {
     if (variable.name == name && variable.kind == VariableKind::map) return Role::map;
@@ -27,6 +33,7 @@ Table table_of(const Operator& op, const Layout& layout) {
   Table table;
   table.name = layout.family.value_or(layout.store);
   table.role = role_of(op, table.name, layout.encoding);
+  table.is_index = is_internal(op, table.name) && table.role != Role::timers;
   table.to = table.from = {layout.encoding, placement_of(op, layout)};
   return table;
 }
@@ -35,6 +42,7 @@ Table opaque_table(const Operator& op, const std::string& name) {
   Table table;
   table.name = name;
   table.has_schema = false;
+  table.is_index = is_internal(op, name);
   table.to.encoding.is_wrapped = table.from.encoding.is_wrapped =
       op.provider() == Provider::rocksdb;
   return table;
@@ -88,10 +96,7 @@ void add_families(OperatorPlan& plan) {
   FamilyMap& families = plan.families;
   const auto declare = [&](const std::string& name) {
     if (families.by_name.contains(name)) return;
-    const bool is_internal =
-        name.starts_with('$') ||
-        (op.is_join() && (name.ends_with("-keyToNumValues") || name.ends_with("-tsWithKey")));
-    families.by_name[name] = {++families.id_max, is_internal};
+    families.by_name[name] = {++families.id_max, is_internal(op, name)};
   };
   declare(std::string(default_store));
   for (const Layout& layout : layouts_of_families(op)) {

@@ -1,22 +1,16 @@
 #include "rows/row_decoder.h"
 
 #include "base/errors.h"
+#include "base/taking.h"
 #include "rows/avro.h"
 #include "rows/values.h"
 
 namespace statekeep {
 namespace {
 
-ByteView take(ByteView& bytes, std::size_t count) {
-  if (count > bytes.size()) throw_bad_row("a stored row is cut short");
-  const ByteView taken = bytes.substr(0, count);
-  bytes.remove_prefix(count);
-  return taken;
-}
-
-ByteView take_sized(ByteView& bytes) {
-  return take(bytes, load_le<std::uint32_t>(take(bytes, 4).data()));
-}
+[[noreturn]] void throw_cut_short() { throw_bad_row("a stored row is cut short"); }
+constexpr auto take = take_front<throw_cut_short>;
+constexpr auto take_sized = take_sized_front<throw_cut_short>;
 
 void take_version(ByteView& bytes) {
   if (take(bytes, 1)[0] != encoding_version) throw_bad_row("a row is not in RocksDB's encoding");

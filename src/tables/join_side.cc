@@ -29,12 +29,14 @@ class Counts {
     return covered;
   }
 
-  void report_disagreement(const std::string& path, const WarningHandler& on_warning) const {
-    if (!on_warning || (left_out_ == 0 && shown_ == promised_)) return;
-    on_warning(fmt::format(
-        "{}: the join's counts promise {} rows and {} are there; {} more that no count covers are "
-        "left out, as Spark leaves them out. --store-name shows each store as it is",
-        path, promised_, shown_, left_out_));
+  void report_disagreement(const std::string& path, const DisagreementHandler& handler) const {
+    if (!handler || (left_out_ == 0 && shown_ == promised_)) return;
+    handler(
+        path,
+        fmt::format(
+            "the join's counts promise {} rows and {} are there; {} more that no count covers are "
+            "left out, as Spark leaves them out. --store-name shows each store as it is",
+            promised_, shown_, left_out_));
   }
 
  private:
@@ -55,10 +57,10 @@ class Counts {
 class JoinSideTable final : public DerivedTable {
  public:
   JoinSideTable(std::unique_ptr<StateTable> rows, std::unique_ptr<StateTable> counts,
-                WarningHandler on_warning)
+                DisagreementHandler on_disagreement)
       : DerivedTable(std::move(rows)),
         counts_(std::move(counts)),
-        on_warning_(std::move(on_warning)) {
+        on_disagreement_(std::move(on_disagreement)) {
     const bool has_index = counts_ && !shape.key.children.empty();
     if (has_index) shape.key.children.pop_back();
     if (counts_ && (!has_index || !same_layout(shape.key, counts_->shape.key))) {
@@ -101,7 +103,8 @@ class JoinSideTable final : public DerivedTable {
 
     bool next(RecordBlock& block) override {
       if (RewritingCursor::next(block)) return true;
-      if (counts_) counts_->report_disagreement(table_.blame(partition_).file, table_.on_warning_);
+      if (counts_)
+        counts_->report_disagreement(table_.blame(partition_).file, table_.on_disagreement_);
       return false;
     }
 
@@ -132,15 +135,16 @@ class JoinSideTable final : public DerivedTable {
   };
 
   std::unique_ptr<StateTable> counts_;
-  WarningHandler on_warning_;
+  DisagreementHandler on_disagreement_;
 };
 
 }  // namespace
 
 std::unique_ptr<StateTable> make_join_side_table(std::unique_ptr<StateTable> rows,
                                                  std::unique_ptr<StateTable> counts,
-                                                 WarningHandler on_warning) {
-  return std::make_unique<JoinSideTable>(std::move(rows), std::move(counts), std::move(on_warning));
+                                                 DisagreementHandler on_disagreement) {
+  return std::make_unique<JoinSideTable>(std::move(rows), std::move(counts),
+                                         std::move(on_disagreement));
 }
 
 }  // namespace statekeep

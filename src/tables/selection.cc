@@ -29,8 +29,13 @@ Error no_such_operator(const Operator& op) {
 
 class Selector {
  public:
-  Selector(Operator op, const ReadSpan& span, const ReadOptions& options)
-      : op_(std::move(op)), span_(span), options_(options), store_(trim(options.store_name)) {}
+  Selector(Operator op, const ReadSpan& span, const ReadOptions& options,
+           DisagreementHandler on_disagreement)
+      : op_(std::move(op)),
+        span_(span),
+        options_(options),
+        on_disagreement_(std::move(on_disagreement)),
+        store_(trim(options.store_name)) {}
 
   std::unique_ptr<StateTable> select() {
     if (options_.raw) return raw();
@@ -119,11 +124,11 @@ class Selector {
     }
     const std::string& side = options_.join_side;
     if (family(side + "-keyWithTsToValues") != nullptr) {
-      return make_join_side_table(named(side + "-keyWithTsToValues"), nullptr, options_.on_warning);
+      return make_join_side_table(named(side + "-keyWithTsToValues"), nullptr, {});
     }
     auto counts = named(side + "-keyToNumValues");
     return make_join_side_table(named(side + "-keyWithIndexToValue"), std::move(counts),
-                                options_.on_warning);
+                                on_disagreement_);
   }
 
   std::unique_ptr<StateTable> variable() const {
@@ -182,6 +187,7 @@ class Selector {
   Operator op_;
   const ReadSpan& span_;
   const ReadOptions& options_;
+  DisagreementHandler on_disagreement_;
   std::string store_;
   std::vector<Layout> families_;
 };
@@ -189,11 +195,18 @@ class Selector {
 }  // namespace
 
 std::unique_ptr<StateTable> select_table(const Checkpoint& checkpoint, const Batch& batch,
-                                         const ReadSpan& span, const ReadOptions& options) {
+                                         const ReadSpan& span, const ReadOptions& options,
+                                         DisagreementHandler on_disagreement) {
   Operator op(checkpoint, batch, options.operator_id);
   if (!op.exists()) throw no_such_operator(op);
   require_known_formats(checkpoint, batch);
-  return Selector(std::move(op), span, options).select();
+  if (!on_disagreement && options.on_warning) {
+    on_disagreement = [warn = options.on_warning](const std::string& folder,
+                                                  const std::string& cause) {
+      warn(folder + ": " + cause);
+    };
+  }
+  return Selector(std::move(op), span, options, std::move(on_disagreement)).select();
 }
 
 }  // namespace statekeep

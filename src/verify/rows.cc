@@ -235,19 +235,18 @@ std::vector<Diagnosis> check_join_counts(const OperatorSurvey& op, int partition
   const Checkpoint& checkpoint = op.op.checkpoint();
   const Batch& batch = op.op.batch();
   for (const std::string side : {"left", "right"}) {
-    ReadOptions options{.operator_id = op.op.id(), .join_side = side, .verify_checksums = false};
-    options.on_warning = [&](const std::string& message) {
-      const std::size_t colon = message.find(": the join's counts");
-      if (colon == std::string::npos) return;
+    const ReadOptions options{
+        .operator_id = op.op.id(), .join_side = side, .verify_checksums = false};
+    const auto on_disagreement = [&](const std::string& folder, const std::string& cause) {
       const Error error = damage_error(
-          condition::cannot_load, message.substr(0, colon), message.substr(colon + 2),
+          condition::cannot_load, folder, cause,
           "restore the partition from a backup, or rewind to a batch at which they agree");
       found.push_back(damage("join_counts", error, Restart::unsafely, Remedy::by_hand));
       found.back().batches = {{batch.id, batch.id}};
     };
     // What keeps the rows from being read has a finding of its own.
     damage_in([&] {
-      const auto table = select_table(checkpoint, batch, {}, options);
+      const auto table = select_table(checkpoint, batch, {}, options, on_disagreement);
       const auto rows = table->open(partition, batch);
       for (RecordBlock block; rows->next(block);) {
       }

@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from tests.cli.forging import flip
+from tests.cli.forging import checkpoint_of, delta, flip, row
 from tests.cli.rewriting import SOUND, edit_offsets, many_rows, rewrite, sound, state, tables
-from tests.cli.support import BIN, files_of, lines, run
+from tests.cli.support import BIN, files_of, lines, rows, run
 
 
 def about(checkpoint):
@@ -184,6 +184,21 @@ def test_spilling_changes_nothing(golden):
     assert report["bytesSpilled"] > 0
     assert report["operators"][0]["rowsKept"] == 150_000
     assert state(sound(target)) == state(source)
+
+
+def test_change_files_beyond_the_budget_take_several_passes(tmp_path):
+    def pairs(numbers, value):
+        return [(row(b"key %d" % number), value(number)) for number in numbers]
+
+    source = checkpoint_of(tmp_path / "source", pairs(range(60_000), row))
+    later = pairs(range(0, 60_000, 2), lambda n: None) + pairs(range(0, 60_000, 3), lambda n: row(0))
+    (source / "state/0/0/2.delta").write_bytes(delta(later))
+    for log in ("offsets", "commits"):
+        shutil.copy(source / log / "0", source / log / "1")
+    found = rows(rewrite(source, "--memory=16m"))
+    assert sorted((each["key"]["k"], each["value"]["v"]) for each in found) == sorted(
+        (f"key {n}", n if n % 3 else 0) for n in range(60_000) if n % 2 or not n % 3
+    )
 
 
 def test_killed_anywhere_it_is_unfinished_and_runs_again(golden):

@@ -3,7 +3,7 @@ set(src ${PROJECT_SOURCE_DIR}/src)
 sources_in(parser_sources ${src}/base ${src}/io ${src}/format ${src}/rows)
 add_executable(statekeep_fuzz main.cc targets.cc ${parser_sources}
   ${src}/read/arrow_types.cc ${src}/read/columns.cc ${src}/export/value_text.cc
-  ${src}/tables/key_filter.cc)
+  ${src}/tables/key_filter.cc ${src}/import/csv.cc ${src}/import/json_lines.cc)
 target_include_directories(statekeep_fuzz PRIVATE .. ${src} ${PROJECT_SOURCE_DIR}/include)
 target_link_options(statekeep_fuzz PRIVATE -fsanitize=fuzzer)
 target_link_libraries(statekeep_fuzz PRIVATE Arrow::arrow_shared Crc32c::crc32c fmt::fmt

@@ -13,6 +13,7 @@
 #include "format/schema_file.h"
 #include "format/zip.h"
 #include "format/zip_metadata.h"
+#include "import/input.h"
 #include "io/companions.h"
 #include "read/columns.h"
 #include "rows/ddl.h"
@@ -148,6 +149,21 @@ void encodings(ByteView input) {
   });
 }
 
+void imports(ByteView input) {
+  with_schema(input, [](const DataType& schema, ByteView text) {
+    for (const auto open : {open_csv, open_json_lines}) {
+      may_refuse([&] {
+        const std::unique_ptr<Input> table = open(file_in_memory(std::string(text)));
+        const std::size_t columns = std::min(table->columns().size(), schema.children.size());
+        while (table->next()) {
+          for (std::size_t i = 0; i < columns; ++i)
+            may_refuse([&] { table->value(i, schema.children[i].type); });
+        }
+      });
+    }
+  });
+}
+
 void keys(ByteView input) {
   with_schema(input, [](const DataType& schema, ByteView json) {
     KeyFilter(std::string(json), schema).partition(schema.children.size(), 7);
@@ -160,7 +176,7 @@ void run_fuzz_target(std::string_view name, std::string_view input) {
   static const std::map<std::string_view, void (*)(ByteView)> targets = {
       {"codecs", codecs},       {"records", records}, {"zip", zip},
       {"metadata", metadata},   {"schemas", schemas}, {"rows", rows},
-      {"encodings", encodings}, {"keys", keys}};
+      {"encodings", encodings}, {"keys", keys},       {"imports", imports}};
   targets.at(name)(input);
 }
 

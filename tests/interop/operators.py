@@ -28,10 +28,10 @@ def conf_of(operator):
     return {settings.STORE + "encodingFormat": "avro"} if "avro" in operator else {}
 
 
-def joined(rows):
+def joined(rows, keys="user = other"):
     left = rows.where("id % 2 = 0")
     right = rows.where("id % 2 = 1").selectExpr("user AS other", "id AS other_id", "time AS later")
-    near = "user = other AND later BETWEEN time AND time + INTERVAL 12 SECONDS"
+    near = f"{keys} AND later BETWEEN time AND time + INTERVAL 12 SECONDS"
     return left.join(right, F.expr(near), "left_outer").select("user", "id", "other_id")
 
 
@@ -81,7 +81,7 @@ def query_of(operator, rows):
         ),
         "groups": lambda: (through_java("Groups", timed), "update"),
         "pandas": lambda: (through_pandas(rows), "update"),
-        "variables": lambda: (through_java("Variables", timed, False), "update"),
-        "variables-avro-ttl": lambda: (through_java("Variables", rows, True), "update"),
+        "variables": lambda: (through_java("Variables", timed, False, True), "update"),
+        "variables-avro-ttl": lambda: (through_java("Variables", rows, True, True), "update"),
     }
     return queries[operator.rstrip("34")]()

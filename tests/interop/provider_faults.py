@@ -20,6 +20,24 @@ def run(spark, trial, folder):
         check_budget(spark, trial.backend, conf, folder)
     check_damage(spark, trial.backend, conf, folder)
     check_batches_used_twice(spark, conf, folder)
+    check_hadoop_configuration(spark, conf, folder)
+
+
+def check_hadoop_configuration(spark, conf, folder):
+    """Only the query's own settings say where this URI is."""
+    real = folder / "behind"
+    real.mkdir()
+    mount = {"fs.viewfs.mounttable.streams.link./mounted": real.as_uri()}
+    conf = conf | mount | {"fs.viewfs.impl.disable.cache": "true"}
+    stream = Stream(spark, "aggregation", folder / "mounted", conf)
+    stream.checkpoint = real / "checkpoint"
+    for _ in range(2):
+        stream.run(3, location="viewfs://streams/mounted/checkpoint")
+    assert "statekeepCommitMs" in stream.progress["stateOperators"][0]["customMetrics"]
+    statekeep("verify", stream.checkpoint, "--deep")
+    stock = Stream(spark, "aggregation", folder / "unmounted", settings.HDFS)
+    stock.run(6)
+    stream.require_output(stock.output)
 
 
 def check_batches_used_twice(spark, conf, folder):

@@ -4,16 +4,14 @@ import json
 import subprocess
 
 import pyarrow.parquet as pq
-from pyspark.errors import StreamingQueryException
 
 from tests.golden.generator.writing import wait_until_still
 
 from . import programs, query, snapshots
 from .session import scala_object, session_with
-from .waiting import wait_until
+from .waiting import END_OF_RUN, wait_for_the_end, wait_until
 
 BATCHES_PER_TURN = 5
-END_OF_TURN = "the turn is over"
 
 
 def run(spark, relay, folder):
@@ -76,17 +74,11 @@ def spark_turn(spark, relay, checkpoint, batches, output):
             result.write.format("noop").mode("append").save()
         if batch == batches.stop:
             loaded.extend(loaded_stores(spark, session.streams.active[0], relay, checkpoint))
-            raise RuntimeError(END_OF_TURN)  # after the batch's state, and before its commit
+            raise RuntimeError(END_OF_RUN)  # after the batch's state, and before its commit
 
     writer = query.totals(session, relay).writeStream.outputMode("complete")
     running = writer.foreachBatch(sink).option("checkpointLocation", str(checkpoint)).start()
-    try:
-        assert running.awaitTermination(600), "Spark's query hangs"
-    except StreamingQueryException as error:
-        if f"RuntimeError: {END_OF_TURN}" not in str(error):
-            raise
-    finally:
-        running.stop()
+    wait_for_the_end(running)
     assert seen == [*batches, batches.stop], f"Spark ran batches {seen}"
     # Maintenance outlives the query, and StateStore.stop() can deadlock with it.
     assert len(loaded) == relay.partitions

@@ -3,17 +3,16 @@
 import shutil
 import time
 
-from pyspark.errors import StreamingQueryException
 
 from tests.cli.checking import apply, follow, verify
 from tests.cli.damaging import FAULTS, newest, remove
 from tests.golden.generator.writing import wait_until_still
 
 from .session import session_with
+from .waiting import END_OF_RUN, wait_for_the_end
 
 FIRST_RUN = 7  # batches
 SECOND_RUN = 2
-STOP = "the run is over"
 
 
 def frame_of(session, operator):
@@ -32,19 +31,13 @@ def run_until(spark, scenario, checkpoint, end, pause=0.0):
 
     def sink(result, batch):
         if batch == end:
-            raise RuntimeError(STOP)
+            raise RuntimeError(END_OF_RUN)
         outputs[batch] = sorted(map(tuple, result.collect()))
         time.sleep(pause)  # for snapshots
 
     writer = frame.writeStream.outputMode(mode).foreachBatch(sink)
     running = writer.option("checkpointLocation", str(checkpoint)).start()
-    try:
-        assert running.awaitTermination(600), "Spark's query hangs"
-    except StreamingQueryException as error:
-        if f"RuntimeError: {STOP}" not in str(error):
-            raise
-    finally:
-        running.stop()
+    wait_for_the_end(running)
     return outputs[end - 1]
 
 

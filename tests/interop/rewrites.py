@@ -13,7 +13,7 @@ from tests.cli.support import files_of, lines
 from tests.cli.support import run as statekeep
 from tests.golden.generator import settings
 
-from .operators import GHOST, GLOBAL
+from .operators import GHOST, GLOBAL, joined, through_java
 from .rounds import WITH_FAMILIES
 from .stream import USERS, Stream
 
@@ -101,6 +101,10 @@ def run(spark, rewrites, folder):
     if operator == "aggregation":
         check_unfinished(stream)
         check_new_schema(stream)
+    if operator in ("join", "join3"):
+        check_new_join_key(stream)
+    if operator.startswith("variables"):
+        check_undeclared_variables(stream)
 
 
 def uninterrupted(spark, operator, folder, conf, batches, removed_at):
@@ -154,3 +158,50 @@ def check_new_schema(stream):
     result = stream.output[stream.batches - 1]
     assert [(user, most) for user, _, most in result] == [(user, 9999) for user in USERS]
     assert sum(count for _, count, _ in result) == 1000 * len(USERS) + 25
+
+
+def require_same_ending(stream, change, **how):
+    """Two more batches give the same with the change as without it."""
+    before = stream.input.with_name("before")
+    shutil.copytree(stream.checkpoint, before)
+    stream.run(2)
+    wanted = {batch: stream.output.pop(batch) for batch in (stream.batches - 2, stream.batches - 1)}
+    stream.checkpoint = before
+    change()
+    stream.run(**how)
+    stream.require_output(wanted)
+
+
+def check_new_join_key(stream):
+    """The key gains a first column, so its rows hash elsewhere."""
+
+    def change():
+        options = ["--key-schema=field0 INT, field1 STRING, index BIGINT"]
+        for store in ("left-keyWithIndexToValue", "right-keyWithIndexToValue"):
+            rows = [json.loads(line) for line in lines(stream.checkpoint, "--store-name", store)]
+            assert rows
+            for row in rows:
+                user = row["key"]["field0"]
+                row["key"] |= {"field0": len(user), "field1": user}
+            file = stream.input.with_name(f"{store}.jsonl")
+            file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+            options += ["--import", file, "--store-name", store]
+        apply(stream, *options)
+
+    def changed(_, rows):
+        timed = rows.withWatermark("time", "4 seconds")
+        return joined(timed, "length(user) = length(other) AND user = other"), "append"
+
+    require_same_ending(stream, change, query_of=changed)
+
+
+def check_undeclared_variables(stream):
+    """Variables that the query leaves out for a batch are whole when it has them again."""
+    has_ttl = "ttl" in stream.operator
+
+    def fewer(_, rows):
+        timed = rows if has_ttl else rows.withWatermark("time", "4 seconds")
+        return through_java("Variables", timed, has_ttl, False), "update"
+
+    stream.run(1, query_of=fewer)
+    require_same_ending(stream, lambda: apply(stream, "--partitions=7"))

@@ -9,7 +9,7 @@ from tools.jars import jar_for
 SETTINGS = {
     # The runs are short, so a JVM that starts fast beats one that optimizes well.
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
-    "-XX:ReservedCodeCacheSize=256m",
+    "-XX:ReservedCodeCacheSize=256m -Djdk.lang.Process.launchMechanism=VFORK",
     "spark.driver.memory": "2g",
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.session.timeZone": "UTC",

@@ -54,13 +54,13 @@ class Stream:
         os.utime(file, (1_700_000_000 + self.batches,) * 2)  # Spark takes the oldest first
         self.batches += 1
 
-    def start(self, query_of=operators.query_of, sink=None):
+    def start(self, query_of=operators.query_of, sink=None, location=None):
         source = session_with(self.spark, self.conf).readStream.option("maxFilesPerTrigger", 1)
         source = source.schema("id BIGINT, user STRING, kind INT, millis BIGINT")
         rows = source.json(str(self.input)).selectExpr("*", "timestamp_millis(millis) AS time")
         result, mode = query_of(self.operator, rows)
         writer = result.writeStream.outputMode(mode).foreachBatch(sink or self.collect)
-        writer = writer.option("checkpointLocation", str(self.checkpoint))
+        writer = writer.option("checkpointLocation", location or str(self.checkpoint))
         return writer.trigger(availableNow=True).start()
 
     def collect(self, rows, batch):

@@ -2,7 +2,10 @@
 
 import time
 
+from pyspark.errors import StreamingQueryException
+
 PATIENCE = 60  # seconds
+END_OF_RUN = "the run is over"
 
 
 def wait_until(condition, what):
@@ -10,3 +13,14 @@ def wait_until(condition, what):
     while not condition():
         assert time.monotonic() < deadline, f"waited {PATIENCE} s for {what}"
         time.sleep(0.05)
+
+
+def wait_for_the_end(running):
+    """For a query whose sink ends it by raising RuntimeError(END_OF_RUN)."""
+    try:
+        assert running.awaitTermination(600), "Spark's query hangs"
+    except StreamingQueryException as error:
+        if f"RuntimeError: {END_OF_RUN}" not in str(error):
+            raise
+    finally:
+        running.stop()

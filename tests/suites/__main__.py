@@ -52,6 +52,7 @@ SUITES = [
 ]
 OPENED = ("java.lang", "java.lang.invoke", "java.net", "java.nio", "java.util", "sun.nio.ch")
 JVM = [
+    "-ea",
     "-Xmx3g",
     "-XX:TieredStopAtLevel=1",
     "-XX:+UseSerialGC",
@@ -112,7 +113,7 @@ def main():
         with zipfile.ZipFile(next(TEST_JARS.glob("spark-sql*"))) as jar:
             resources = [name for name in jar.namelist() if name.startswith("structured-streaming")]
             jar.extractall(f"{scratch}/classes", resources)
-        subprocess.run(["java", "-cp", path, "suites.Redirect", f"{scratch}/classes"], check=True)
+        subprocess.run(["java", "-cp", path, "suites.Patches", f"{scratch}/classes"], check=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             runs = pool.map(lambda suite: run_suite(suite, path, scratch), suites)
             results = [each for run in runs for each in run]

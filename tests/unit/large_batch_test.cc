@@ -66,6 +66,54 @@ TEST_P(LargeBatches, AreAbortedByAWriteThatFailsInThePool) {
   EXPECT_TRUE(store.versions().empty());
 }
 
+// Each batch adds keys, and removes those of the batch before the last.
+class PassingRows : public LargeBatches {
+ protected:
+  static constexpr int batch_rows = 40'000;
+
+  void commit_batch(Store& store, int batch, bool looks_up) {
+    Transaction transaction = store.begin({batch});
+    for (int i = batch * batch_rows; i < (batch + 1) * batch_rows; ++i) {
+      transaction.put(std::to_string(i), model[std::to_string(i)] = std::string(100, 'v'));
+      const std::string old = std::to_string(i - 2 * batch_rows);
+      if (looks_up) {
+        ASSERT_EQ(transaction.get(old).has_value(), model.contains(old));
+      }
+      transaction.remove(old);
+      model.erase(old);
+    }
+    transaction.commit();
+  }
+
+  Rows model;
+};
+
+TEST_P(PassingRows, LeaveMemoryUnlessTheyAreLookedUp) {
+  std::map<bool, std::size_t> held;
+  for (const bool looks_up : {false, true}) {
+    const std::string folder = looks_up ? "/hot" : "/cold";
+    Store store(folder, options);
+    model.clear();
+    for (int batch = 0; batch < 3; ++batch) commit_batch(store, batch, looks_up);
+    const Rows earlier = model;
+    std::optional<StoreReader> reader = store.read({3});
+    commit_batch(store, 3, looks_up);
+    EXPECT_TRUE(rows_of(*std::exchange(reader, std::nullopt)) == earlier);
+    for (int batch = 4; batch < 7; ++batch) commit_batch(store, batch, looks_up);
+
+    store.begin({7}).abort();
+    held[looks_up] = store.metrics().memory_bytes;
+    EXPECT_TRUE(rows_of(store.read({7})) == model);
+    store.maintain();
+    EXPECT_TRUE(rows_of(Store(folder, options).read({7})) == model);
+  }
+  EXPECT_GT(held[true], model.size() * 100);
+  EXPECT_LT(held[true], model.size() * 400);
+  EXPECT_EQ(held[false] == 0, GetParam() == Backend::rocksdb);
+}
+
+INSTANTIATE_TEST_SUITE_P(Backends, PassingRows,
+                         ::testing::Values(Backend::memory, Backend::rocksdb));
 INSTANTIATE_TEST_SUITE_P(Backends, LargeBatches,
                          ::testing::Values(Backend::memory, Backend::rocksdb));
 

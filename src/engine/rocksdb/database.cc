@@ -44,12 +44,12 @@ using Shared = Database::Shared;
 
 class Cursor final : public DiskCursor {
  public:
-  Cursor(const Shared& shared, rocksdb::ReadOptions options, ByteView begin,
-         const std::optional<std::string>& end)
-      : shared_(shared), end_(end.value_or("")), end_slice_(end_) {
-    if (end) options.iterate_upper_bound = &end_slice_;
+  Cursor(const Shared& shared, rocksdb::ReadOptions options, const KeyRange& range)
+      : shared_(shared), end_(range.end.value_or("")), end_slice_(end_) {
+    options.fill_cache = !range.is_sweep;
+    if (range.end) options.iterate_upper_bound = &end_slice_;
     iterator_.reset(shared.db->NewIterator(options));
-    iterator_->Seek(begin);
+    iterator_->Seek(range.begin);
   }
 
   std::optional<KeyValue> row() const override {
@@ -98,9 +98,8 @@ class SnapshotRows final : public DiskRows {
     }
   }
 
-  std::unique_ptr<DiskCursor> scan(ByteView begin,
-                                   const std::optional<std::string>& end) const override {
-    return std::make_unique<Cursor>(*shared_, options_, begin, end);
+  std::unique_ptr<DiskCursor> scan(const KeyRange& range) const override {
+    return std::make_unique<Cursor>(*shared_, options_, range);
   }
 
  private:

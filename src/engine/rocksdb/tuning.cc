@@ -53,8 +53,6 @@ std::shared_ptr<void> tune(rocksdb::Options& options, const std::shared_ptr<Budg
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table_options(shared->cache)));
   options.compression = rocksdb::kLZ4Compression;
 
-  // The last level's filters alone would fill the cache of a state ten times its budget.
-  options.optimize_filters_for_hits = true;
   options.target_file_size_base = 32 * mib;
   // Or else a file is rewritten, and uploaded again, as soon as no reader is older than it.
   options.bottommost_file_compaction_delay = 24 * 60 * 60;

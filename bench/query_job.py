@@ -54,7 +54,7 @@ def aggregation(spark: SparkSession, keys: int) -> tuple[DataFrame, str, int]:
 
 
 def deduplication(spark: SparkSession, keys: int) -> tuple[DataFrame, str, int]:
-    """A third of the rows are repeats, and each key is kept for eight batches."""
+    """A third of the rows are repeats, and each key is kept for 17 batches."""
     rows = events(spark, keys // 20).selectExpr("timestamp", "md5(string(value * 2 DIV 3)) AS id")
     unique = rows.withWatermark("timestamp", "8 seconds").dropDuplicatesWithinWatermark(["id"])
     return unique, "append", 24

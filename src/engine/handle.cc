@@ -55,17 +55,13 @@ ByteView Handle::stored_key(ByteView key, Family family, std::string& buffer) co
 std::optional<ByteView> Handle::look_up(ByteView key, Hash hash, std::string& from_disk) {
   const State& rows = state();
   if (const Row* row = find_newest(rows.layers, key, hash)) {
-    if (!is_live(row)) return std::nullopt;
-    if (!rows.is_draft || row->stamp != rows.stamp) history_->note_reuse();
-    return row->value();
+    return is_live(row) ? std::optional(row->value()) : std::nullopt;
   }
   if (!rows.disk) return std::nullopt;
   disk_has_key_.reset();
   disk_key_ = key;
   disk_has_key_ = rows.disk->get(disk_key_, from_disk);
-  if (!*disk_has_key_) return std::nullopt;
-  history_->note_reuse();
-  return from_disk;
+  return *disk_has_key_ ? std::optional<ByteView>(from_disk) : std::nullopt;
 }
 
 ByteView Handle::verified(ByteView key, ByteView stored) {

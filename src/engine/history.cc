@@ -28,6 +28,21 @@ std::vector<SortEntry> sorted_rows_after(LayerSpan layers, Stamp stamp) {
   return entries;
 }
 
+// A key that several layers have counts several times.
+std::size_t live_rows_in(LayerSpan layers) {
+  std::size_t rows = 0;
+  for (const auto& layer : layers) rows += layer->size() - layer->tombstones();
+  return rows;
+}
+
+bool have_all_of(LayerSpan layers, const DiskRows& disk) {
+  for (const auto cursor = disk.scan({.is_sweep = true}); const auto row = cursor->row();
+       cursor->advance()) {
+    if (!is_live(find_newest(layers, row->key, RowTable::hash(row->key)))) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 History::History(const StoreOptions& options, std::unique_ptr<Database> database, State start)
@@ -74,7 +89,7 @@ void History::promote(VersionId version, ThreadPool& helpers) noexcept {
   head_->is_draft = false;
   head_->recent_batch_rows = {head_->recent_batch_rows[1],
                               head_->open_layer == nullptr ? 0 : head_->open_layer->size()};
-  if (head_->open_layer != nullptr) turnover_.removed += head_->open_layer->tombstones();
+  if (head_->open_layer != nullptr) unsettled_removals_ += head_->open_layer->tombstones();
   head_->open_layer = nullptr;
   if (!previous_.state) consolidate(head_->layers, settled(), helpers);
 }
@@ -114,15 +129,30 @@ void History::flush(State& state, Lock& lock, bool pause) {
   const Layers pinned = state.layers;
   const Stamp stamp = state.stamp;
   const Stamp done = flushed_;
+  // After a load or a spill, the layers may in time come to have every row again. Counts that came
+  // from a zip can be wrong, so they only say whether it is worth looking.
+  bool is_whole =
+      pause && state.disk &&
+      std::cmp_greater_equal(live_rows_in(pinned), state.counts.visible + state.counts.internal);
   const auto rows = maybe_unlocked(lock, pause, [&] {
     database_->ingest(sorted_rows_after(pinned, done));
-    return database_->rows();
+    auto now = database_->rows();
+    is_whole = is_whole && have_all_of(pinned, *now);
+    return now;
   });
   // Later states have in their layers whatever differs from these rows.
   for (const auto& each : live_states()) {
-    if (each->stamp >= stamp) each->disk = rows;
+    if (each->stamp < stamp) continue;
+    each->flushed = rows;
+    if (each->disk) each->disk = rows;
   }
   flushed_ = stamp;
+  if (!is_whole) return;
+  for (const auto& each : live_states()) {
+    if (each->stamp < stamp) continue;
+    each->settle_counts();
+    each->disk.reset();
+  }
 }
 
 void History::flush_through(const State& target, Lock& lock, bool pause) {
@@ -159,28 +189,15 @@ Capture History::capture_draft(const VersionId& version) {
   return capture(*draft_, version, lock, true);
 }
 
-void History::drop_committed_layers() {
-  const Layer* open = draft_ ? draft_->open_layer : nullptr;
-  for (const auto& state : live_states()) {
-    std::erase_if(state->layers, [&](const auto& layer) { return layer.get() != open; });
-  }
-}
-
-void History::shed_dead_weight() {
-  constexpr std::size_t removed_min = 32'768;  // Fewer are not worth an SST.
+void History::settle_tombstones() {
+  constexpr std::size_t removals_min = 32'768;  // Fewer are not worth an SST.
   const Lock flushing(flush_mutex_, std::try_to_lock);
   if (!database_ || !flushing.owns_lock()) return;
   Lock lock(mutex_);
-  if (turnover_.removed < removed_min) return;
-  std::size_t rows = 0;
-  for (const auto& layer : head_->layers) rows += layer->size();
-  const bool is_cold = turnover_.reused < turnover_.removed / 4;
-  if (!is_cold && turnover_.removed <= rows / 4) return;
-
-  turnover_ = {};
+  if (unsettled_removals_ < std::max(removals_min, live_rows_in(head_->layers) / 3)) return;
+  unsettled_removals_ = 0;
   previous_ = {};
   flush_through(*head_, lock, true);
-  if (is_cold) drop_committed_layers();
 }
 
 std::size_t History::reclaimable_bytes() {
@@ -202,7 +219,7 @@ bool History::reclaim() {
   const std::size_t committed_bytes = held_bytes() - open_bytes;
   if (committed_bytes > 0) {
     flush_through(*head_, lock, false);
-    drop_committed_layers();
+    for (const auto& state : live_states()) state->drop_layers(open);
     return_free_memory();
   }
   // A draft goes to disk only if it must, since aborting it then means loading again.
@@ -214,7 +231,7 @@ bool History::reclaim() {
     spilled_capture_ = capture(*head_, head_->version, lock, false);
   }
   flush_through(*draft_, lock, false);
-  draft_->layers.clear();
+  draft_->drop_layers(nullptr);
   draft_->open_layer = nullptr;
   draft_->stamp = ++last_stamp_;
   return_free_memory();

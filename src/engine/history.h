@@ -55,8 +55,6 @@ class History final : public Reclaimable {
   void promote(VersionId version, ThreadPool& helpers) noexcept;
   void discard_draft() noexcept;
   std::size_t held_bytes() const;
-  /// A row of an earlier batch was asked for by its key, or by a part of it.
-  void note_reuse() { ++turnover_.reused; }
 
   /// From the newest snapshot, or version 1, up to the head. Only kept in checkpoint format 2.
   Lineage lineage;
@@ -72,9 +70,10 @@ class History final : public Reclaimable {
   bool step_back_to(const VersionId& version);
 
   // Without the mutex, for RocksDB.
-  /// Between two transactions. Once many rows have been removed, gives RocksDB the head, so that
-  /// their tombstones can go; and the other rows too, if they only wait to be removed in turn.
-  void shed_dead_weight();
+  /// Between two transactions. A tombstone must stay until RocksDB has it, so this gives RocksDB
+  /// the
+  /// head once they are many.
+  void settle_tombstones();
   /// The head if a snapshot of it is due and still possible, or else what a spill captured.
   std::optional<Capture> capture_due();
   /// The draft, which takes no more writes.
@@ -95,17 +94,10 @@ class History final : public Reclaimable {
     Version snapshot_version = 0;
   };
 
-  /// Since the last shedding.
-  struct Turnover {
-    std::size_t removed = 0;
-    std::size_t reused = 0;
-  };
-
   std::vector<std::shared_ptr<State>> live_states() const;
   /// Tombstones up to this stamp have nothing left to hide.
   Stamp settled() const { return database_ ? flushed_ : stamp_max; }
-  /// Those of all states, which RocksDB must have.
-  void drop_committed_layers();
+
   /// Gives RocksDB every state up to `target`. With `pause`, readers and the writer go on
   /// meanwhile.
   void flush_through(const State& target, Lock& lock, bool pause);
@@ -124,7 +116,7 @@ class History final : public Reclaimable {
   std::vector<std::weak_ptr<State>> states_;  ///< Oldest first.
   Stamp last_stamp_ = 0;
   Stamp flushed_ = 0;
-  Turnover turnover_;
+  std::size_t unsettled_removals_ = 0;
   std::optional<Capture> spilled_capture_;
 };
 

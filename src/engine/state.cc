@@ -2,6 +2,11 @@
 
 namespace statekeep::engine {
 
+void State::drop_layers(const Layer* kept) {
+  if (flushed) disk = flushed;
+  std::erase_if(layers, [&](const auto& layer) { return layer.get() != kept; });
+}
+
 void State::count(ByteView key, int change) {
   if (change == 0) return;
   const FamilyEntry* family = families.with_id(family_of(key));

@@ -23,7 +23,9 @@ struct State {
   VersionId version;
   Stamp stamp = 0;
   Layers layers;
+  /// Null while the layers have every row, whatever RocksDB has been given.
   std::shared_ptr<const DiskRows> disk;
+  std::shared_ptr<const DiskRows> flushed;  ///< What `disk` becomes when layers are dropped.
   FamilyMap families;
   KeyCounts counts;  ///< Exact once settle_counts() has run.
 
@@ -40,6 +42,9 @@ struct State {
   LayerSpan closed_layers() const {
     return LayerSpan(layers).first(layers.size() - (open_layer == nullptr ? 0 : 1));
   }
+
+  /// All but `kept`. Their rows must have been flushed.
+  void drop_layers(const Layer* kept);
 
   void count(ByteView key, int change);
   /// Asks the disk, in one sorted pass, about the keys that were written without being read.

@@ -98,9 +98,10 @@ std::shared_ptr<Handle> StoreCore::begin(const VersionId& base) {
     is_writing_ = true;
   }
   try {
-    history->shed_dead_weight();
+    history->settle_tombstones();
   } catch (const Error& error) {
-    context_.options.on_warning(std::string("rows stay in memory for now: ") + error.what());
+    context_.options.on_warning(std::string("removed rows stay in memory for now: ") +
+                                error.what());
   }
   auto transaction = Handle::for_next_version(shared_from_this(), std::move(history));
   transaction_ = transaction;

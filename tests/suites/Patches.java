@@ -38,8 +38,8 @@ public final class Patches {
     });
   }
 
-  private static void prepend(Path folder, String owner, String wanted, Consumer<MethodVisitor> code)
-      throws IOException {
+  private static void prepend(
+      Path folder, String owner, String wanted, Consumer<MethodVisitor> code) throws IOException {
     ClassWriter writer = new ClassWriter(0);
     ClassVisitor patcher = new ClassVisitor(Opcodes.ASM9, writer) {
       @Override

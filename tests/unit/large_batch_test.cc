@@ -66,54 +66,54 @@ TEST_P(LargeBatches, AreAbortedByAWriteThatFailsInThePool) {
   EXPECT_TRUE(store.versions().empty());
 }
 
-// Each batch adds keys, and removes those of the batch before the last.
-class PassingRows : public LargeBatches {
- protected:
-  static constexpr int batch_rows = 40'000;
-
-  void commit_batch(Store& store, int batch, bool looks_up) {
+// Each batch adds keys, and removes those of the batch before the last. After the restart, the rows
+// that are only on disk go in this way, but for one that outlasts them.
+TEST_P(LargeBatches, LeaveNoTombstonesBehind) {
+  constexpr int batch_rows = 40'000;
+  
+  Store store("/s", options);
+  Rows model;
+  for (int batch = 0; batch < 12; ++batch) {
     Transaction transaction = store.begin({batch});
+    if (batch == 0) transaction.put("stays", model["stays"] = "long");
+    if (batch == 9) transaction.merge("stays", "er");
+    if (batch == 9) model["stays"] += ",er";
     for (int i = batch * batch_rows; i < (batch + 1) * batch_rows; ++i) {
-      transaction.put(std::to_string(i), model[std::to_string(i)] = std::string(100, 'v'));
-      const std::string old = std::to_string(i - 2 * batch_rows);
-      if (looks_up) {
-        ASSERT_EQ(transaction.get(old).has_value(), model.contains(old));
-      }
-      transaction.remove(old);
-      model.erase(old);
+      transaction.put(std::to_string(i), model[std::to_string(i)] = "value");
+      transaction.remove(std::to_string(i - 2 * batch_rows));
+      model.erase(std::to_string(i - 2 * batch_rows));
     }
     transaction.commit();
-  }
-
-  Rows model;
-};
-
-TEST_P(PassingRows, LeaveMemoryUnlessTheyAreLookedUp) {
-  std::map<bool, std::size_t> held;
-  for (const bool looks_up : {false, true}) {
-    const std::string folder = looks_up ? "/hot" : "/cold";
-    Store store(folder, options);
-    model.clear();
-    for (int batch = 0; batch < 3; ++batch) commit_batch(store, batch, looks_up);
-    const Rows earlier = model;
-    std::optional<StoreReader> reader = store.read({3});
-    commit_batch(store, 3, looks_up);
-    EXPECT_TRUE(rows_of(*std::exchange(reader, std::nullopt)) == earlier);
-    for (int batch = 4; batch < 7; ++batch) commit_batch(store, batch, looks_up);
-
-    store.begin({7}).abort();
-    held[looks_up] = store.metrics().memory_bytes;
-    EXPECT_TRUE(rows_of(store.read({7})) == model);
+    EXPECT_TRUE(batch % 4 != 3 || rows_of(store.read({batch + 1})) == model) << batch;
+    EXPECT_LT(store.metrics().memory_bytes, 450 * batch_rows) << batch;
+    if (batch != 2) continue;
     store.maintain();
-    EXPECT_TRUE(rows_of(Store(folder, options).read({7})) == model);
+    store = Store("/s", options);
   }
-  EXPECT_GT(held[true], model.size() * 100);
-  EXPECT_LT(held[true], model.size() * 400);
-  EXPECT_EQ(held[false] == 0, GetParam() == Backend::rocksdb);
+  store.maintain();
+  EXPECT_TRUE(rows_of(Store("/s", options).read({12})) == model);
 }
 
-INSTANTIATE_TEST_SUITE_P(Backends, PassingRows,
-                         ::testing::Values(Backend::memory, Backend::rocksdb));
+TEST_P(LargeBatches, TrustNoKeyCountToSayThatAllRowsAreInMemory) {
+  Store store("/s", options);
+  Transaction first = store.begin({});
+  first.put("old", "row");
+  first.put("z", "row");
+  first.commit();
+  store.maintain();
+
+  // Two layers then have the same key, which makes as many rows as the store has keys.
+  store = Store("/s", options);
+  std::vector<StoreReader> pins;
+  for (int version = 1; version < 3; ++version) {
+    Transaction batch = store.begin({version});
+    for (int i = 0; i < (version == 1 ? 100 : 2); ++i) batch.put(std::to_string(i), "new");
+    pins.push_back(store.read(batch.commit()));
+  }
+  store.maintain();
+  EXPECT_EQ(rows_of(store.read({3})).size(), 102);
+}
+
 INSTANTIATE_TEST_SUITE_P(Backends, LargeBatches,
                          ::testing::Values(Backend::memory, Backend::rocksdb));
 

@@ -28,18 +28,21 @@ public final class Variables extends StatefulProcessor<String, Row, String> {
   private static final long CENTURY_MS = 3_155_760_000_000L;
 
   private final boolean hasTtl;
-private final boolean hasCollections;
+  private final boolean hasCollections;
   private transient ValueState<Long> total;
   private transient ListState<Long> ids;
   private transient MapState<Long, Long> kinds;
 
-  private Variables(boolean hasTtl, boolean hasCollections) { this.hasTtl = hasTtl; this.hasCollections = hasCollections;
+  private Variables(boolean hasTtl, boolean hasCollections) {
+    this.hasTtl = hasTtl;
+    this.hasCollections = hasCollections;
   }
 
   public static Dataset<Row> of(Dataset<Row> rows, boolean hasTtl, boolean hasCollections) {
     TimeMode time = hasTtl ? TimeMode.ProcessingTime() : TimeMode.EventTime();
     return Groups.byUser(rows)
-        .transformWithState(new Variables(hasTtl, hasCollections), time, OutputMode.Update(), Encoders.STRING())
+        .transformWithState(
+            new Variables(hasTtl, hasCollections), time, OutputMode.Update(), Encoders.STRING())
         .toDF();
   }
 
@@ -47,15 +50,19 @@ private final boolean hasCollections;
   public void init(OutputMode outputMode, TimeMode timeMode) {
     TTLConfig ttl = hasTtl ? new TTLConfig(Duration.ofDays(1)) : TTLConfig.NONE();
     total = getHandle().getValueState("total", Encoders.LONG(), ttl);
-    if (!hasCollections) { return; }
-ids = getHandle().getListState("ids", Encoders.LONG(), ttl);
+    if (!hasCollections) {
+      return;
+    }
+    ids = getHandle().getListState("ids", Encoders.LONG(), ttl);
     kinds = getHandle().getMapState("kinds", Encoders.LONG(), Encoders.LONG(), ttl);
   }
 
   @Override
   public Iterator<String> handleInputRows(String user, Iterator<Row> input, TimerValues now) {
     List<Row> rows = listOf(input);
-if (!hasCollections) { return asScala(List.of(user + " " + total.get()).iterator()); }
+    if (!hasCollections) {
+      return asScala(List.of(user + " " + total.get()).iterator());
+    }
     rows.sort(Comparator.comparing(row -> row.<Long>getAs("id")));
     for (Row row : rows) {
       long id = row.getAs("id");

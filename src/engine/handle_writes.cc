@@ -165,10 +165,13 @@ void Handle::put_many(std::span<const KeyValue> rows, Family family) {
         run.emplace_back(stored_key(row.key, family, prefixed[has_families_ ? run.size() : 0]),
                          row.value);
       }
-      state_->layers.front()->table().visit_prefetched(run, [&](const Record& change, Hash hash) {
-        apply(writer, change, hash);
-        rows = rows.subspan(1);
-      });
+      state_->layers.front()->table().visit_prefetched(
+          run,
+          [&](const Record& change, Hash hash) {
+            apply(writer, change, hash);
+            rows = rows.subspan(1);
+          },
+          &state_->open_layer->table());
     });
   } while (!rows.empty());
 }

@@ -55,9 +55,10 @@ class RowTable {
   void erase(Row* row, Hash hash);
 
   /// Calls visit(record, hash) in order. Memory for later records is fetched while earlier ones
-  /// are visited, which hides most of a lookup's cost in a large table.
+  /// are visited, which hides most of a lookup's cost in a large table. So are the slots of `also`.
   template <class Visit>
-  void visit_prefetched(std::span<const Record> records, const Visit& visit) const {
+  void visit_prefetched(std::span<const Record> records, const Visit& visit,
+                        const RowTable* also = nullptr) const {
     constexpr std::size_t lead = 16;
     std::array<Hash, 256> hashes;
     for (std::size_t done = 0; done < records.size(); done += hashes.size()) {
@@ -66,6 +67,7 @@ class RowTable {
       for (std::size_t i = 0; i < std::min(lead, run.size()); ++i) prefetch_row(hashes[i]);
       for (std::size_t i = 0; i < run.size(); ++i) {
         if (i + lead < run.size()) prefetch_row(hashes[i + lead]);
+        if (i + lead < run.size() && also != nullptr) also->prefetch_slots(hashes[i + lead]);
         visit(run[i], hashes[i]);
       }
     }

@@ -191,7 +191,9 @@ def test_change_files_beyond_the_budget_take_several_passes(tmp_path):
         return [(row(b"key %d" % number), value(number)) for number in numbers]
 
     source = checkpoint_of(tmp_path / "source", pairs(range(60_000), row))
-    later = pairs(range(0, 60_000, 2), lambda n: None) + pairs(range(0, 60_000, 3), lambda n: row(0))
+    later = pairs(range(0, 60_000, 2), lambda n: None) + pairs(
+        range(0, 60_000, 3), lambda n: row(0)
+    )
     (source / "state/0/0/2.delta").write_bytes(delta(later))
     for log in ("offsets", "commits"):
         shutil.copy(source / log / "0", source / log / "1")

@@ -81,6 +81,6 @@ def seeds():
     found["imports"] = [
         b'a int, s string\nkey.a,value.s\r\n1,"x""y\n"\r\n2,\'=1\r\n',
         b"d decimal(9,2), l array<long>\n\xef\xbb\xbfsep=;\nd;l\n1.5;[1]\n\n",
-        b't timestamp, f float\n{"key": {"t": "2024-06-01 12:00"}, "f": 1}\n{"key": null, "f": 2}\n',
+        b't timestamp, f float\n{"key":{"t":"2024-06-01 12:00"},"f":1}\n{"key": null, "f": 2}\n',
     ]
     return found

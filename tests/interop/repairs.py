@@ -3,7 +3,6 @@
 import shutil
 import time
 
-
 from tests.cli.checking import apply, follow, verify
 from tests.cli.damaging import FAULTS, newest, remove
 from tests.golden.generator.writing import wait_until_still

@@ -18,9 +18,14 @@ std::vector<Import> imports_of(RewriteArguments& arguments) {
                     counted(std::ssize(imports), "destination")),
         "follow each --import with its --store-name, --state-var-name or --read-registered-timers");
   }
-  const bool has_schema = arguments.key_schema || arguments.value_schema;
-  if ((has_schema && imports.size() != 1) || (arguments.schema_from && imports.empty())) {
-    throw request_error(condition::usage, "a new schema goes with one --import",
+  if (imports.empty() &&
+      (arguments.key_schema || arguments.value_schema || arguments.schema_from)) {
+    throw request_error(condition::usage, "a new schema goes with --import",
+                        "export the state, change it to the new schema, and import that");
+  }
+  // The sides of a join share a key, so only that can be given for several.
+  if (imports.size() > 1 && arguments.value_schema) {
+    throw request_error(condition::usage, "--value-schema goes with one --import",
                         "for several imports, take their schemas with --schema-from");
   }
   read_schema_if_file(arguments.key_schema);

@@ -217,6 +217,31 @@ def test_a_schema_from_another_checkpoint(golden, name):
     assert state(sound(target)) == state(source)
 
 
+@pytest.mark.parametrize("name", ["hdfs_join", "changelog_join_format3"])
+def test_both_sides_of_a_join_take_a_new_key(golden, name):
+    source = golden(name)
+    options, wanted = [], {}
+    for side in ("left", "right"):
+        store = f"--store-name={side}-keyWithIndexToValue"
+        wanted[store] = [
+            {"key": {"region": 7} | row["key"], "value": row["value"]}
+            for row in rows(source, store)
+        ]
+        file = source.with_name(f"{side}.jsonl")
+        file.write_text("".join(json.dumps(row) + "\n" for row in wanted[store]))
+        options += ["--import", file, store]
+
+    key = "--key-schema=region INT, field0 STRING, index BIGINT"
+    target = sound(rewrite(source, *options, key))
+
+    for store, given in wanted.items():
+        found = [{"key": row["key"], "value": row["value"]} for row in rows(target, store)]
+        assert given
+        assert sorted(found, key=repr) == sorted(given, key=repr)
+    refused = run("rewrite", source, target / "no", *options, "--value-schema=a INT", code=2)
+    assert "--schema-from" in refused.stderr
+
+
 def test_a_reset_leaves_the_other_operators(golden):
     source = golden("changelog_multi_operator")
     found = state(sound(rewrite(source, "--reset-operator=1")))

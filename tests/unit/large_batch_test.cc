@@ -70,7 +70,7 @@ TEST_P(LargeBatches, AreAbortedByAWriteThatFailsInThePool) {
 // that are only on disk go in this way, but for one that outlasts them.
 TEST_P(LargeBatches, LeaveNoTombstonesBehind) {
   constexpr int batch_rows = 40'000;
-  
+
   Store store("/s", options);
   Rows model;
   for (int batch = 0; batch < 12; ++batch) {

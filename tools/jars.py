@@ -32,6 +32,13 @@ def maven(project: Path, *arguments: str) -> None:
     subprocess.run(list(map(str, command)), env=os.environ | variables, check=True)
 
 
+def fetch(project: Path, folder: Path, *arguments: str) -> Path:
+    """Copies the jars that a project depends on into the folder."""
+    goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+    maven(project, goal, f"-DoutputDirectory={folder}", *arguments)
+    return folder
+
+
 def gather_payload() -> None:
     """The library, what it links to under private names, and their licences."""
     shutil.rmtree(PAYLOAD, ignore_errors=True)

@@ -71,8 +71,7 @@ class History final : public Reclaimable {
 
   // Without the mutex, for RocksDB.
   /// Between two transactions. A tombstone must stay until RocksDB has it, so this gives RocksDB
-  /// the
-  /// head once they are many.
+  /// the head once they are many.
   void settle_tombstones();
   /// The head if a snapshot of it is due and still possible, or else what a spill captured.
   std::optional<Capture> capture_due();

@@ -20,7 +20,6 @@ class OrderedIterator final : public RowIterator {
       find_places(state);
       while (const auto step = take_least(state)) {
         if (!*step) continue;
-
         const ByteView key = ByteView(next_key_).substr(0, next_key_.size() - 1);
         return KeyValue{key.substr(handle_->prefix_size()), value_ = handle_->plain(key, value_)};
       }

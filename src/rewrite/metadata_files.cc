@@ -33,9 +33,10 @@ void copy_checked(const Checkpoint& source, const std::string& from, const Locat
   if (!file) return;  // A running query has retired it.
   const auto witnessed = std::make_shared<WitnessedFile>(*source.file_system(), from, file, false);
   upload(*target.file_system, witnessed, to);
-  if (const Testimony hadoop = witnessed->testify().hadoop; hadoop.objects())
+  if (const Testimony hadoop = witnessed->testify().hadoop; hadoop.objects()) {
     throw damage_error(condition::damaged_checkpoint, from, hadoop.objection,
                        advice_on_damage(source));
+  }
   const std::shared_ptr copy = target.file_system->open(to);
   if (copy && checksum_of(copy) == checksum_of(file)) return;
   throw unsound_storage(to, "the copy does not read back as it was written");

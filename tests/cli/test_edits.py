@@ -231,7 +231,7 @@ def test_both_sides_of_a_join_take_a_new_key(golden, name):
         file.write_text("".join(json.dumps(row) + "\n" for row in wanted[store]))
         options += ["--import", file, store]
 
-    key = "--key-schema=region INT, field0 STRING, index BIGINT"
+    key = "--key-schema=region INT, field0 INT, index BIGINT"
     target = sound(rewrite(source, *options, key))
 
     for store, given in wanted.items():

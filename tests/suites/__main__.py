@@ -98,9 +98,7 @@ def main():
     parser.add_argument("only", nargs="*", metavar="TEXT", help="suites with this in their name")
     only = parser.parse_args().only or [""]
     suites = [suite for suite in SUITES if any(text in suite for text in only)]
-    fetch = ["org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"]
-    fetch += [f"-Dspark.version={RELEASE}", f"-DoutputDirectory={TEST_JARS}"]
-    jars.maven(HERE, *fetch, "-DexcludeGroupIds=org.scala-lang")
+    jars.fetch(HERE, TEST_JARS, f"-Dspark.version={RELEASE}", "-DexcludeGroupIds=org.scala-lang")
     spark_jars = next(sparks.install(RELEASE).glob("lib/python*/site-packages/pyspark/jars"))
     with tempfile.TemporaryDirectory() as scratch:
         path = f"{scratch}/classes:{jars.jar_for(RELEASE)}:{spark_jars}/*:{TEST_JARS}/*"

@@ -41,7 +41,8 @@ class CsvInput final : public Input {
       columns_.emplace_back(trim(without_apostrophe(cell.text)));
     }
     quotes_everything_ = std::ranges::all_of(cells_, &Cell::quoted);
-    while (columns_.back().empty()) columns_.pop_back();
+    while (!columns_.empty() && columns_.back().empty()) columns_.pop_back();
+    if (columns_.empty()) throw Malformed("the first line names no column, and must be a header");
     has_partition_ids_ = std::ranges::count(columns_, "partition_id") > 0;
   }
 

@@ -304,6 +304,8 @@ def test_files_as_people_save_them(golden, text):
         (b"PK\x03\x04....", "workbook"),
         (b"PAR1 cut short", "Parquet"),
         ("", "empty"),
+        ('""\n1\n', "names no column"),
+        ('" "', "names no column"),
         ('[{"id": 1}]', "JSON Lines"),
         ('{"id": 1, "name": "a", "price": 1, "ok": true}', "if only as null"),
     ],

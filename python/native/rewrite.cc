@@ -71,6 +71,7 @@ RewriteOptions options_of(const nb::dict& given, BatchId& pinned_batch) {
       .take("reset_operators", options.reset_operators)
       .take("threads", options.threads)
       .take("endpoint", options.storage.endpoint)
+      .take("max_requests", options.storage.max_requests)
       .take("imports", imports)
       .take("delete_keys", deletion)
       .require_none_left();

@@ -75,8 +75,11 @@ class Plan:
 class Checkpoint:
     """Made by statekeep.open(). It caches nothing, so it follows a running query."""
 
-    def __init__(self, native: _native.Checkpoint) -> None:
+    def __init__(
+        self, native: _native.Checkpoint, storage: Mapping[str, object] | None = None
+    ) -> None:
         self._native = native
+        self._storage = dict(storage or {})
 
     def __repr__(self) -> str:
         return f"Checkpoint({self.path!r})"
@@ -167,7 +170,8 @@ class Checkpoint:
         batch_id, _ = _native.rewrite_ticket(self._native, options.get("batch_id"))
         request = Request(self._native, options, batch_id)
         with request.raising_failures():
-            text = _native.rewrite(self._native, os.fspath(target), request.keywords())
+            keywords = self._storage | request.keywords()
+            text = _native.rewrite(self._native, os.fspath(target), keywords)
         return reports.parse(RewriteReport, text)
 
     def undo(self, **options: Unpack[CheckOptions]) -> Plan:
@@ -185,4 +189,5 @@ def open(
     path: str | os.PathLike[str], *, endpoint: str | None = None, max_requests: int = 32
 ) -> Checkpoint:
     """A query's checkpointLocation: a local path, or a URI of S3, GCS, Azure or HDFS."""
-    return Checkpoint(_native.open(os.fspath(path), endpoint or "", max_requests))
+    native = _native.open(os.fspath(path), endpoint or "", max_requests)
+    return Checkpoint(native, {"endpoint": endpoint, "max_requests": max_requests})

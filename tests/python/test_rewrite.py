@@ -86,3 +86,15 @@ def test_shares_can_be_run_twice(source, tmp_path):
     job().finish(spread + written, notes)
     assert totals(tmp_path / "new") == {n: 4 * n for n in range(0, 1000, 2)}
     assert not (tmp_path / "new/_statekeep").exists()
+
+
+def test_the_target_is_on_the_endpoint_that_was_opened(source, s3, proxy):
+    """Without it, the environment's server would get the state, and the proxy would see nothing."""
+    statekeep.open(source.path, endpoint=proxy.endpoint).rewrite("s3://state/inherited")
+    assert ("PUT", "inherited/metadata") in {(each.method, each.key) for each in proxy.requests}
+    proxy.requests.clear()
+    statekeep.open(source.path, endpoint=proxy.endpoint).rewrite(
+        "s3://state/own", endpoint=s3.variables["AWS_ENDPOINT_URL"]
+    )
+    assert not proxy.requests
+    assert totals("s3://state/own") == totals("s3://state/inherited") == totals(source.path)

@@ -36,6 +36,10 @@ void check_output_path(const Checkpoint& checkpoint, const std::string& path) {
     throw request_error(condition::option_empty, "the output's name cannot be empty",
                         "name a file");
   }
+  if (path.find("://") != std::string::npos) {
+    throw request_error(condition::option_invalid, "the output must be a local path, not a URI",
+                        "write it to a local file, and copy that", without_credentials(path));
+  }
   if (checkpoint.file_system() != local_file_system()) return;
   std::error_code ignored;
   const auto resolve = [&](const std::string& name) {

@@ -23,8 +23,7 @@ constexpr std::uint64_t thread_bytes_min = 16 * mib;
 std::uint64_t budget_of(const RewriteOptions& options) {
   const std::uint64_t bytes = options.memory_bytes.value_or(MemoryBudget::of_process().limit());
   if (bytes >= thread_bytes_min) return bytes;
-  throw request_error(condition::option_invalid, "--memory cannot be " + size_text(bytes),
-                      "give it 16m or more");
+  throw request_error(condition::option_invalid, "--memory is too small", "give it 16m or more");
 }
 
 template <class Item>

@@ -172,6 +172,10 @@ def test_outputs_that_cannot_be_written(texts, tmp_path):
         "inside the checkpoint"
         in run("read", checkpoint, "-o", checkpoint / "x.csv", code=2).stderr
     )
+    for command in (["read", checkpoint, "-o"], ["stats", checkpoint, "--html"]):
+        refusal = run(*command, "s3://me:hush@bucket/x.csv", code=2).stderr
+        assert "local path" in refusal
+        assert "hush" not in refusal
     assert "cannot create" in run("read", checkpoint, "-o", tmp_path / "no/x.csv", code=3).stderr
     assert "No space" in run("read", checkpoint, "-o", "/dev/full", "--format=csv", code=3).stderr
 

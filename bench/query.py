@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--keys", type=int, default=FULL_KEYS, help="of the aggregation (default: %(default)s)"
     )
+    parser.add_argument("--budget", default="2g", help="statekeep's (default: %(default)s)")
     parser.add_argument("--query", choices=QUERIES, help="only this one")
     parser.add_argument("--provider", choices=PROVIDERS, action="append", help="only these")
 
@@ -45,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     jars.build([checkpoints.SPARK[:3]])
     results = {
-        query: {name: measure(query, name, args.keys) for name in args.provider or PROVIDERS}
+        query: {name: measure(query, name, args) for name in args.provider or PROVIDERS}
         for query in ([args.query] if args.query else QUERIES)
     }
     print(f"\nSpark {checkpoints.SPARK} on {report.machine()}.")
@@ -83,12 +84,11 @@ def targets_of(query: str, results: dict[str, Result]) -> list[Target]:
     ]
 
 
-def measure(query: str, provider: str, keys: int) -> Result:
+def measure(query: str, provider: str, args: argparse.Namespace) -> Result:
     print(f"Timing the {query} on {PROVIDERS[provider]}", file=sys.stderr)
     with checkpoints.scratch_folder() as scratch:
-        sparks.run(
-            checkpoints.SPARK, "-m", "bench.query_job", query, provider, str(keys), cwd=scratch
-        )
+        job = ["bench.query_job", query, provider, str(args.keys), args.budget]
+        sparks.run(checkpoints.SPARK, "-m", *job, cwd=scratch)
         found = json.loads((scratch / "result.json").read_text())
     times = found.pop("batch_ms")
     warm = sorted(times[WARM_UP_BATCHES:])

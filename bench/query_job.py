@@ -22,7 +22,6 @@ CHANGELOG = {
 OURS = CHANGELOG | {
     "spark.driver.memory": "6g",
     "spark.jars": str(jars.jar_for(pyspark.__version__)),
-    STORE + "statekeep.memory": "2g",
 }
 SETTINGS = {
     "hdfs": {STORE + "providerClass": PROVIDERS["hdfs"]},
@@ -85,11 +84,12 @@ def memory_of(spark: SparkSession) -> dict[str, int]:
     return {"peak_bytes": int(peak) * 1024, "held_bytes": heap.getUsed() + beside * 1024}
 
 
-def main(query: str, provider: str, keys: int) -> None:
+def main(query: str, provider: str, keys: int, budget: str) -> None:
     settings = {
         "spark.driver.memory": "8g",
         "spark.sql.shuffle.partitions": "4",
         STORE + "maintenanceInterval": "5s",
+        STORE + "statekeep.memory": budget,
     }
     spark = (
         SparkSession.builder.master("local[2]")
@@ -115,4 +115,4 @@ def main(query: str, provider: str, keys: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]))
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4])

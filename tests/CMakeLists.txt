@@ -11,7 +11,8 @@ target_compile_definitions(statekeep_tests PRIVATE STATEKEEP_SOURCE_DIR="${PROJE
 # Tests compile in half the time unoptimised, and their time is spent in the library.
 target_compile_options(statekeep_tests PRIVATE -O0)
 target_link_libraries(statekeep_tests PRIVATE
-  statekeep_test_support statekeep::statekeep Arrow::arrow_shared GTest::gmock GTest::gtest_main)
+  statekeep_test_support statekeep::statekeep Arrow::arrow_shared RocksDB::rocksdb
+  GTest::gmock GTest::gtest_main)
 add_test(NAME unit COMMAND statekeep_tests)
 
 sources_in(soak_sources soak)

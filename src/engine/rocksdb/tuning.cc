@@ -5,18 +5,30 @@
 #include <rocksdb/options.h>
 #include <rocksdb/table.h>
 
+#include <algorithm>
+#include <bit>
+
 #include "base/bytes.h"
 #include "engine/rocksdb/scratch.h"
 
 namespace statekeep::engine {
 namespace {
 
+std::shared_ptr<rocksdb::Cache> new_cache(std::size_t bytes) {
+  // Each of Spark's SSTs has its filter in one block of some megabytes. In a shard that it does not
+  // fit, every lookup would read it again.
+  constexpr std::size_t shard_bytes_min = 32 * mib;
+  const std::size_t shards = std::clamp<std::size_t>(bytes / shard_bytes_min, 1, 64);
+  // Blocks that come and go leave gaps in the heap, which the cache does not count.
+  return rocksdb::NewLRUCache(bytes / 4 * 3, static_cast<int>(std::bit_width(shards)) - 1);
+}
+
 // One cache serves all of a budget's databases. The rest of the charge is for what RocksDB does not
 // account for: the buffers of compactions and of SSTs being written.
 struct SharedMemory {
   explicit SharedMemory(const std::shared_ptr<Budget>& budget)
       : charge(budget, budget->limit() / 4 + std::min(budget->limit() / 4, 64 * mib)),
-        cache(rocksdb::NewLRUCache(budget->limit() / 4)) {}
+        cache(new_cache(budget->limit() / 4)) {}
 
   Charge charge;
   std::shared_ptr<rocksdb::Cache> cache;

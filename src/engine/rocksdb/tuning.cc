@@ -20,7 +20,7 @@ std::shared_ptr<rocksdb::Cache> new_cache(std::size_t bytes) {
   constexpr std::size_t shard_bytes_min = 32 * mib;
   const std::size_t shards = std::clamp<std::size_t>(bytes / shard_bytes_min, 1, 64);
   // Blocks that come and go leave gaps in the heap, which the cache does not count.
-  return rocksdb::NewLRUCache(bytes / 4 * 3, static_cast<int>(std::bit_width(shards)) - 1);
+  return rocksdb::NewLRUCache(bytes / 4 * 3, std::bit_width(shards) - 1);
 }
 
 // One cache serves all of a budget's databases. The rest of the charge is for what RocksDB does not

@@ -52,7 +52,8 @@ target_link_libraries(statekeep_core PRIVATE
   Crc32c::crc32c fmt::fmt nlohmann_json::nlohmann_json PkgConfig::compression PkgConfig::utf8proc
   RocksDB::rocksdb Snappy::snappy statekeep::abseil Threads::Threads)
 
-sources_in(reader_sources src/cloud src/read src/export src/stats src/import src/rewrite)
+sources_in(reader_sources src/cloud src/read src/export src/stats src/import src/rewrite
+           src/erase)
 add_library(statekeep ${reader_sources})
 add_library(statekeep::statekeep ALIAS statekeep)
 target_include_directories(statekeep PRIVATE src)

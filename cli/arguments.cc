@@ -169,6 +169,36 @@ CLI::Option* add_checking_options(CLI::App& app, ReportArguments& arguments) {
   return add_depth(app, "--deep", arguments.options, Depth::deep, "Check the rows too");
 }
 
+constexpr const char* has_pending_help =
+    "Learn from this file sink or Delta table whether it has the uncommitted batch";
+
+void add_offsets_options(CLI::App& app, ChangeArguments& arguments) {
+  OffsetsEdit& edit = arguments.offsets;
+  add_text(app, "--source", "N", edit.source, "The source to move, by its number or name");
+  add_text(app, "--set", "JSON", edit.set, R"(Where it goes on: '{"orders": {"0": 1200}}')");
+  app.add_flag("--reset", edit.reset, "Instead, have it start as in a new query");
+  add_number<Id>(app, "--add-source", edit.add_source,
+                 "Make room for a new source at this place in the query");
+  add_text(app, "--remove-source", "N", edit.remove_source, "Drop this source");
+  add_sink(app, arguments.checkpoint, has_pending_help);
+}
+
+void add_erase_options(CLI::App& app, EraseOptions& options) {
+  const auto take_condition = [&options](const std::string& text) {
+    const std::size_t equals = text.find('=');
+    if (equals == std::string::npos) {
+      throw request_error(condition::option_invalid, "--where lacks an equals sign",
+                          "write it as --where user=alice");
+    }
+    options.where.emplace_back(trim(text.substr(0, equals)), text.substr(equals + 1));
+  };
+  add_value(app, "--where", "COLUMN=VALUE", take_condition,
+            "The rows with this value; if repeated, with all of them")
+      ->trigger_on_parse();
+  add_text(app, "--keys", "FILE", options.keys.file,
+           "Or those that match a row of this Parquet, Arrow, JSON Lines or CSV file");
+}
+
 void add_changes(CLI::App& app, ChangeArguments& arguments, const std::function<void()>& run) {
   using Change = ChangeArguments::Command;
   const auto add = [&](const char* name, Change command, const char* help) -> CLI::App& {
@@ -219,6 +249,17 @@ void add_changes(CLI::App& app, ChangeArguments& arguments, const std::function<
   add_value(switching, "--to", "", take_vendor, "Whose provider the query is to run on")
       ->required()
       ->check(CLI::IsMember({"statekeep", "spark"}));
+
+  add_offsets_options(
+      add("offsets", Change::offsets, "Show or set where each source goes on; add or remove one"),
+      arguments);
+  CLI::App& watermark = add("watermark", Change::watermark, "Show or set the watermark");
+  add_text(watermark, "--set", "TIME", arguments.watermark,
+           "Such as 2024-01-02T00:00:00Z; without an offset, in UTC");
+  add_sink(watermark, arguments.checkpoint, has_pending_help);
+  add_erase_options(add("erase", Change::erase, "Remove rows from every version, for good"),
+                    arguments.erase);
+
   add("undo", Change::undo, "Take back the last of these changes");
 }
 

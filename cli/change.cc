@@ -16,7 +16,7 @@ namespace {
 using Command = ChangeArguments::Command;
 
 Plan make_plan(const Checkpoint& checkpoint, ChangeArguments& arguments) {
-  arguments.repair.verify = arguments.gc.verify = arguments.options;
+  arguments.repair.verify = arguments.gc.verify = arguments.erase.verify = arguments.options;
   switch (arguments.command) {
     case Command::repair:
       return plan_repair(checkpoint, arguments.repair);
@@ -28,6 +28,13 @@ Plan make_plan(const Checkpoint& checkpoint, ChangeArguments& arguments) {
       return plan_gc(checkpoint, arguments.gc);
     case Command::switch_provider:
       return plan_switch_provider(checkpoint, arguments.to_vendor, arguments.options);
+    case Command::offsets:
+      return plan_offsets(checkpoint, arguments.offsets, arguments.options);
+    case Command::watermark:
+      return plan_watermark(checkpoint, arguments.watermark.value(), arguments.options);
+    case Command::erase:
+      arguments.erase.storage = arguments.checkpoint.storage;
+      return plan_erase(checkpoint, arguments.erase);
     case Command::undo:
       break;
   }
@@ -76,7 +83,8 @@ bool has_failed(Command command, const std::vector<Finding>& findings) {
 }
 
 std::string name_of(const ChangeArguments& arguments) {
-  constexpr std::array names = {"repair", "rewind", "compact", "gc", "switch-provider", "undo"};
+  constexpr std::array names = {"repair",  "rewind",    "compact", "gc",  "switch-provider",
+                                "offsets", "watermark", "erase",   "undo"};
   return arguments.gc.free_kept ? "gc --free-kept"
                                 : names.at(static_cast<std::size_t>(arguments.command));
 }
@@ -113,6 +121,9 @@ int plan_and_apply(const Checkpoint& checkpoint, ChangeArguments& arguments, Cha
 }  // namespace
 
 int run_change(ChangeArguments arguments, Console& console) {
+  if ((arguments.command == Command::offsets && arguments.offsets.is_empty()) ||
+      (arguments.command == Command::watermark && !arguments.watermark))
+    return run_progress(arguments);
   arguments.options = with_progress(arguments.options, console);
   arguments.options.sink = arguments.checkpoint.locate_sink();
   const Checkpoint checkpoint = arguments.checkpoint.open();

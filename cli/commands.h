@@ -5,6 +5,8 @@
 #include <string>
 
 #include "console.h"
+#include "statekeep/erase.h"
+#include "statekeep/progress.h"
 #include "statekeep/read.h"
 #include "statekeep/repair.h"
 #include "statekeep/rewrite.h"
@@ -47,9 +49,19 @@ struct ReportArguments {
   std::optional<std::string> html;
 };
 
-/// What `repair`, `rewind`, `compact`, `gc`, `switch-provider` and `undo` take.
+/// What the commands that have a plan take.
 struct ChangeArguments : ReportArguments {
-  enum class Command : std::uint8_t { repair, rewind, compact, gc, switch_provider, undo };
+  enum class Command : std::uint8_t {
+    repair,
+    rewind,
+    compact,
+    gc,
+    switch_provider,
+    offsets,
+    watermark,
+    erase,
+    undo
+  };
 
   Command command = Command::repair;
   RepairOptions repair;
@@ -57,6 +69,9 @@ struct ChangeArguments : ReportArguments {
   BatchId to_batch = 0;
   BatchIds batch_ids = BatchIds::move_forward;
   Vendor to_vendor = Vendor::spark;
+  OffsetsEdit offsets;
+  std::optional<std::string> watermark;
+  EraseOptions erase;
   bool apply = false;
   ApplyOptions applying;
 };
@@ -91,6 +106,8 @@ int run_inspect(const ReportArguments& arguments, Console& console);
 int run_verify(const ReportArguments& arguments, Console& console);
 int run_stats(const ReportArguments& arguments, Console& console);
 int run_break_lease(const BreakLeaseArguments& arguments);
+/// `offsets` and `watermark` without an edit.
+int run_progress(const ChangeArguments& arguments);
 int run_change(ChangeArguments arguments, Console& console);
 
 }  // namespace statekeep::cli

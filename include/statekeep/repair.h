@@ -20,6 +20,15 @@ struct PlannedStep {
   std::string detail;
 };
 
+/// What an erasure finds in one operator, over all versions.
+struct ErasedOperator {
+  std::int64_t id = 0;
+  std::string name;
+  std::vector<std::string> columns;  ///< Those that it was matched by.
+  std::int64_t records = 0;
+  std::int64_t files = 0;
+};
+
 struct ApplyOptions {
   bool force = false;  ///< Even if the query seems to be running.
   bool accept_sink_effects = false;
@@ -37,6 +46,7 @@ class Plan {
   std::vector<Finding> unresolved;  ///< The damage that it leaves.
   /// Spark SQL to run before the query restarts, so that a Delta table has each row once.
   std::vector<std::string> statements;
+  std::vector<ErasedOperator> erased;
   bool has_sink_effects = false;  ///< apply() then needs `accept_sink_effects`.
   /// Who held the lease while the plan was made, if anyone did. The plan is then likely to go
   /// stale.

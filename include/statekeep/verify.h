@@ -41,7 +41,7 @@ enum class Restart : std::uint8_t {
 
 /// The call to make about a finding.
 struct Remedy {
-  enum class Command : std::uint8_t { verify, read, repair, rewind, rewrite };
+  enum class Command : std::uint8_t { verify, read, repair, rewind, rewrite, offsets, watermark };
   using Value = std::variant<bool, std::int64_t, std::string>;
 
   Command command = Command::repair;

@@ -10,6 +10,8 @@
 #include <stop_token>
 #include <string>
 
+#include "statekeep/rewrite.h"
+
 namespace statekeep::python {
 
 namespace nb = nanobind;
@@ -43,6 +45,9 @@ class Keywords {
  private:
   nb::dict left_;
 };
+
+/// From `file` or `stream`. A task that has no rows for an import gives neither.
+RowInput take_rows(Keywords& keywords);
 
 /// Runs work(stop token) on a thread of its own, without the GIL. On Ctrl-C it asks the work to
 /// stop, and raises KeyboardInterrupt when it has.

@@ -2,6 +2,8 @@
 #include <nanobind/stl/pair.h>
 
 #include "binding.h"
+#include "statekeep/erase.h"
+#include "statekeep/progress.h"
 #include "statekeep/repair.h"
 #include "statekeep/stats.h"
 #include "statekeep/storage.h"
@@ -9,13 +11,13 @@
 namespace statekeep::python {
 namespace {
 
-VerifyOptions verify_options(Keywords& keywords, const std::stop_source& stop) {
+VerifyOptions verify_options(Keywords& keywords, const std::stop_source& stop,
+                             StorageOptions& storage) {
   bool quick = false;
   bool deep = false;
   VerifyOptions options{.stop = stop.get_token()};
   keywords.take("quick", quick).take("deep", deep).take("threads", options.threads);
   std::optional<std::string> sink;
-  StorageOptions storage;
   keywords.take("sink", sink).take("endpoint", storage.endpoint);
   if (sink) options.sink = locate(*sink, storage);
   if (quick && deep) throw nb::value_error("quick and deep cannot be used together");
@@ -27,7 +29,8 @@ template <class Work>
 auto checking(const nb::dict& given, const Work& work) {
   Keywords keywords(given);
   const std::stop_source stop;
-  const VerifyOptions options = verify_options(keywords, stop);
+  StorageOptions storage;
+  const VerifyOptions options = verify_options(keywords, stop, storage);
   keywords.require_none_left();
   return interruptible([&](const std::stop_token&) { return work(options); }, stop);
 }
@@ -41,7 +44,8 @@ StoppablePlan make_plan(const Checkpoint& checkpoint, const std::string& command
                         const nb::dict& given) {
   Keywords keywords(given);
   const std::stop_source stop;
-  const VerifyOptions options = verify_options(keywords, stop);
+  StorageOptions storage;
+  const VerifyOptions options = verify_options(keywords, stop, storage);
   RepairOptions repair{options};
   GcOptions gc{options};
   BatchId to_batch = -1;
@@ -55,8 +59,20 @@ StoppablePlan make_plan(const Checkpoint& checkpoint, const std::string& command
       .take("to_batch", to_batch)
       .take("reuse_batch_ids", reuses_ids)
       .take("to_spark", to_spark);
+  OffsetsEdit edit;
+  keywords.take("source", edit.source)
+      .take("set", edit.set)
+      .take("reset", edit.reset)
+      .take("add_source", edit.add_source)
+      .take("remove_source", edit.remove_source);
+  EraseOptions erase{.verify = options, .storage = storage};
+  keywords.take("where", erase.where);
+  erase.keys = take_rows(keywords);
   keywords.require_none_left();
   const auto plan = [&](const std::stop_token&) {
+    if (command == "offsets") return plan_offsets(checkpoint, edit, options);
+    if (command == "watermark") return plan_watermark(checkpoint, edit.set.value(), options);
+    if (command == "erase") return plan_erase(checkpoint, erase);
     if (command == "repair") return plan_repair(checkpoint, repair);
     if (command == "rewind") {
       return plan_rewind(checkpoint, to_batch, options,
@@ -77,6 +93,10 @@ StoppablePlan make_plan(const Checkpoint& checkpoint, const std::string& command
 void bind_reports(nb::module_& module) {
   module.def("inspect", [](const Checkpoint& checkpoint) {
     return interruptible([&](const std::stop_token&) { return to_json(inspect(checkpoint)); });
+  });
+  module.def("progress", [](const Checkpoint& checkpoint) {
+    return interruptible(
+        [&](const std::stop_token&) { return to_json(query_progress(checkpoint)); });
   });
   module.def("verify", [](const Checkpoint& checkpoint, const nb::dict& given) {
     return checking(

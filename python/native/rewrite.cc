@@ -14,18 +14,6 @@ namespace {
 using rewriting::Job;
 using Texts = std::vector<std::string>;
 
-// A task that has no rows for an import gives neither a file nor a stream.
-RowInput take_rows(Keywords& keywords) {
-  RowInput rows;
-  nb::object capsule;
-  keywords.take("file", rows.file).take("stream", capsule);
-  if (!capsule) return rows;
-  rows.stream =
-      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
-  if (rows.stream == nullptr) throw nb::python_error();
-  return rows;
-}
-
 Import import_of(const nb::dict& given, const StorageOptions& storage) {
   Keywords keywords(given);
   Import import{take_rows(keywords)};
@@ -129,6 +117,17 @@ std::string rewrite_here(const Checkpoint& source, const std::string& target,
 }
 
 }  // namespace
+
+RowInput take_rows(Keywords& keywords) {
+  RowInput rows;
+  nb::object capsule;
+  keywords.take("file", rows.file).take("stream", capsule);
+  if (!capsule) return rows;
+  rows.stream =
+      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
+  if (rows.stream == nullptr) throw nb::python_error();
+  return rows;
+}
 
 void bind_rewrite(nb::module_& module) {
   module.def("rewrite", rewrite_here);

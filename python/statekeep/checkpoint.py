@@ -5,11 +5,21 @@ import dataclasses
 import json
 import os
 from collections.abc import Mapping
-from typing import Literal, TypedDict, Unpack
+from datetime import UTC, datetime
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from statekeep import _native, reports
-from statekeep.reports import CheckpointInfo, Finding, RewriteReport, Stats, Step, VerifyReport
-from statekeep.rewriting import Request, RewriteOptions
+from statekeep.reports import (
+    CheckpointInfo,
+    Erased,
+    Finding,
+    RewriteReport,
+    SourcePosition,
+    Stats,
+    Step,
+    VerifyReport,
+)
+from statekeep.rewriting import Request, RewriteOptions, RowInput, place_of
 from statekeep.rows import Rows
 from statekeep.signals import unwinding_on_sigterm
 
@@ -52,6 +62,12 @@ class SinkOptions(CheckOptions, total=False):
 
 # Some or all of a key's fields, or the same as JSON.
 Key = Mapping[str, object] | str
+# A source's offset in its own notation, or the same as JSON.
+Offset = Mapping[str, object] | int | str
+
+
+def offset_text(offset: Offset) -> str:
+    return offset if isinstance(offset, str) else json.dumps(offset, default=dict)
 
 
 def _spelled(value: object) -> str:
@@ -68,6 +84,7 @@ class Plan:
         self.losses: list[str] = about["losses"]
         self.statements: list[str] = about["statements"]
         self.unresolved: list[Finding] = reports.convert(list[Finding], about["unresolved"])
+        self.erased: list[Erased] = reports.convert(list[Erased], about.get("erased", []))
         self.has_sink_effects: bool = about["hasSinkEffects"]
         self.running_change: str | None = about["runningChange"]
 
@@ -172,6 +189,58 @@ class Checkpoint:
             raise ValueError('to is "statekeep" or "spark"')
         return self._plan("switch-provider", to_spark=to == "spark", **options)
 
+    @overload
+    def offsets(self) -> list[SourcePosition]: ...
+    @overload
+    def offsets(
+        self,
+        *,
+        source: int | str | None = None,
+        set: Offset | None = None,
+        reset: bool = False,
+        add_source: int | None = None,
+        remove_source: int | str | None = None,
+        **options: Unpack[SinkOptions],
+    ) -> Plan: ...
+    def offsets(self, **edit: Any) -> list[SourcePosition] | Plan:
+        """Where each source goes on; or, given an edit, the plan that changes that."""
+        if not edit:
+            return self._progress().sources
+        for name in ("source", "remove_source"):
+            if edit.get(name) is not None:
+                edit[name] = str(edit[name])
+        if edit.get("set") is not None:
+            edit["set"] = offset_text(edit["set"])
+        return self._plan("offsets", **edit)
+
+    @overload
+    def watermark(self) -> datetime | None: ...
+    @overload
+    def watermark(self, set: datetime | str, **options: Unpack[SinkOptions]) -> Plan: ...
+    def watermark(
+        self, set: datetime | str | None = None, **options: Unpack[SinkOptions]
+    ) -> datetime | Plan | None:
+        """The next batch's watermark; or the plan that sets it. A time with no zone is in UTC."""
+        if set is not None:
+            return self._plan("watermark", set=str(set), **options)
+        millis = self._progress().watermark_ms
+        return datetime.fromtimestamp(millis / 1000, UTC) if millis else None
+
+    def erase(
+        self,
+        where: Mapping[str, object] | None = None,
+        *,
+        keys: RowInput | None = None,
+        **options: Unpack[CheckOptions],
+    ) -> Plan:
+        """Removes the matching rows from every version. Once applied, that cannot be undone."""
+        if None in (where or {}).values():
+            raise ValueError("a value to erase cannot be None")
+        conditions = [(name, _spelled(value)) for name, value in (where or {}).items()]
+        rows = {} if keys is None else place_of(keys)
+        endpoint = self._storage.get("endpoint")
+        return self._plan("erase", where=conditions, endpoint=endpoint, **rows, **options)
+
     def rewrite(
         self, target: str | os.PathLike[str], **options: Unpack[RewriteOptions]
     ) -> RewriteReport:
@@ -185,6 +254,9 @@ class Checkpoint:
 
     def undo(self, **options: Unpack[CheckOptions]) -> Plan:
         return self._plan("undo", **options)
+
+    def _progress(self) -> reports.Progress:
+        return reports.parse(reports.Progress, _native.progress(self._native))
 
     def _rows(self, question: str, key: Key | None, options: dict[str, object]) -> Rows:
         text = json.dumps(dict(key), default=_spelled) if isinstance(key, Mapping) else key

@@ -24,7 +24,7 @@ class BatchRange:
 class Remedy:
     """The call to make about a finding."""
 
-    command: Literal["verify", "read", "repair", "rewind", "rewrite"]
+    command: Literal["verify", "read", "repair", "rewind", "rewrite", "offsets", "watermark"]
     checkpoint: str
     options: dict[str, bool | int | str]
 
@@ -76,6 +76,34 @@ class Step:
 class SourceOffset:
     source: str
     offset: str | None
+
+
+@dataclass(frozen=True)
+class SourcePosition:
+    source: str
+    kind: Literal["kafka", "files", "delta", "other", "unknown"]
+    offset: str | None
+    uncommitted_offset: str | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    batch_id: int
+    uncommitted_batch: int | None
+    sources: list[SourcePosition]
+    watermark_ms: int
+    batch_timestamp_ms: int | None
+
+
+@dataclass(frozen=True)
+class Erased:
+    """What an erasure finds in one operator."""
+
+    operator_id: int
+    operator_name: str
+    columns: list[str]
+    records: int
+    files: int
 
 
 @dataclass(frozen=True)

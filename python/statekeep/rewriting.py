@@ -79,7 +79,7 @@ class Request:
             imports.append(Import(transform))
         given["imports"] = [self._import(each, operator_id) for each in imports]
         if (keys := given.pop("delete_keys", None)) is not None:
-            given["delete_keys"] = {"operator_id": operator_id, **_place_of(keys)}
+            given["delete_keys"] = {"operator_id": operator_id, **place_of(keys)}
         if given.get("sink") is not None:
             given["sink"] = os.fspath(given["sink"])
         if given.get("memory") is not None:
@@ -105,7 +105,7 @@ class Request:
             given["schema_from"] = os.fspath(wanted.schema_from)
         if callable(wanted.rows):
             return given | self._transformed(wanted.rows, given)
-        place = _place_of(wanted.rows)
+        place = place_of(wanted.rows)
         return given | ({} if "stream" in place and self.share and self.share[0] else place)
 
     def _transformed(self, transform: Transform, table: dict[str, Any]) -> dict[str, object]:
@@ -128,7 +128,7 @@ class Request:
         if first is None:
             return {}
         batches = self._alike(itertools.chain([first], filled), first.schema)
-        return _place_of(pa.RecordBatchReader.from_batches(first.schema, batches))
+        return place_of(pa.RecordBatchReader.from_batches(first.schema, batches))
 
     def _alike(
         self, tables: Iterable["pa.Table"], schema: "pa.Schema"
@@ -148,7 +148,7 @@ class Request:
             raise
 
 
-def _place_of(rows: RowInput) -> dict[str, object]:
+def place_of(rows: RowInput) -> dict[str, object]:
     if isinstance(rows, (str, os.PathLike)):
         if not os.fspath(rows):
             raise ValueError("the path of the rows is empty")

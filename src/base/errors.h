@@ -67,6 +67,7 @@ constexpr Name logs_lost = "STATEKEEP_LOGS_LOST";
 constexpr Name source_log_damaged = "STATEKEEP_SOURCE_LOG_DAMAGED";
 constexpr Name bad_target = "STATEKEEP_BAD_TARGET";
 constexpr Name cannot_rewrite = "STATEKEEP_CANNOT_REWRITE";
+constexpr Name nothing_matches = "STATEKEEP_NOTHING_MATCHES";
 constexpr Name bad_input = "STATEKEEP_BAD_INPUT";
 constexpr Name over_budget = "STATEKEEP_MEMORY_BUDGET_EXCEEDED";
 constexpr Name families_lost = "STATEKEEP_COLUMN_FAMILIES_LOST";

@@ -140,7 +140,7 @@ std::string Journal::finishing_command(const Checkpoint& checkpoint) const {
 
 std::string Journal::ways_on(const Checkpoint& checkpoint) const {
   std::string finishing = "finish it with " + finishing_command(checkpoint);
-  if (status == Status::undoing) return finishing;
+  if (status != Status::unfinished) return finishing;
   return finishing + "; or take it back with " + wording().call("undo", checkpoint.path(), {});
 }
 
@@ -177,8 +177,7 @@ std::optional<Journal> last_journal(const Checkpoint& checkpoint) {
 
 std::optional<Journal> pending_journal(const Checkpoint& checkpoint) {
   auto journal = last_journal(checkpoint);
-  if (!journal || journal->status == Journal::Status::done ||
-      !journal->is_pending(log_print(checkpoint)))
+  if (!journal || journal->is_finished() || !journal->is_pending(log_print(checkpoint)))
     return std::nullopt;
   return journal;
 }

@@ -58,10 +58,13 @@ struct Journal {
   /// Advice that names that, and the undo.
   std::string ways_on(const Checkpoint& checkpoint) const;
 
+  static constexpr std::string_view erase_command = "erase";
+  /// An erasure that is done still has to delete the kept files, and its journal last.
+  bool is_past_undoing() const { return status == Status::done && command == erase_command; }
+  bool is_finished() const { return status == Status::done && !is_past_undoing(); }
+
   /// Whether it is under way or was interrupted, and the query has not run since.
-  bool is_pending(const LogPrint& logs) const {
-    return status != Status::done && !foreign_entry(logs);
-  }
+  bool is_pending(const LogPrint& logs) const { return !is_finished() && !foreign_entry(logs); }
 };
 
 /// 0 if there is none.

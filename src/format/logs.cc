@@ -47,6 +47,20 @@ CommitEntry::OperatorIds parse_operator_ids(const Json& json) {
   return ids;
 }
 
+std::string source_lines(int version, const std::vector<SourceOffset>& sources) {
+  std::string text;
+  for (const SourceOffset& source : sources)
+    text += "\n" + (version == 2 ? source.source + ":" : "") + source.offset.value_or("-");
+  return text;
+}
+
+std::string with_first_line(const VersionedText& parsed, const Json& json) {
+  std::string text = "v" + std::to_string(parsed.version) + "\n" + json.dump();
+  for (std::size_t line = 1; line < parsed.lines.size(); ++line)
+    text.append("\n").append(parsed.lines[line]);
+  return text;
+}
+
 }  // namespace
 
 std::string OffsetEntry::conf_or(std::string_view name, std::string_view legacy) const {
@@ -123,11 +137,8 @@ std::string format_offset_entry(const OffsetEntry& entry) {
                             {"batchTimestampMs", entry.timestamp_ms.value_or(0)},
                             {"conf", confs}});
   if (entry.version == 2) json.set("sourceMetadataInfo", Json::parse(entry.source_metadata_json));
-  std::string text = "v" + std::to_string(entry.version) + "\n" + json.dump();
-  for (const SourceOffset& source : entry.sources) {
-    text += "\n" + (entry.version == 2 ? source.source + ":" : "") + source.offset.value_or("-");
-  }
-  return text;
+  return "v" + std::to_string(entry.version) + "\n" + json.dump() +
+         source_lines(entry.version, entry.sources);
 }
 
 std::string format_commit_entry(const CommitEntry& entry) {
@@ -153,10 +164,21 @@ std::string with_confs(std::string_view offset_entry,
   Json all = json.find("conf") == nullptr ? Json::object() : json.at("conf");
   for (const auto& [name, value] : confs) all.set(name, value);
   json.set("conf", std::move(all));
-  std::string text = "v" + std::to_string(parsed.version) + "\n" + json.dump();
-  for (std::size_t line = 1; line < parsed.lines.size(); ++line)
-    text.append("\n").append(parsed.lines[line]);
-  return text;
+  return with_first_line(parsed, json);
+}
+
+std::string with_watermark(std::string_view offset_entry, std::int64_t watermark_ms) {
+  const VersionedText parsed = parse_versioned_text(offset_entry, 2, "offset log");
+  Json json = first_line_json(parsed);
+  json.set("batchWatermarkMs", watermark_ms);
+  return with_first_line(parsed, json);
+}
+
+std::string with_sources(std::string_view offset_entry, const std::vector<SourceOffset>& sources) {
+  const VersionedText parsed = parse_versioned_text(offset_entry, 2, "offset log");
+  return "v" + std::to_string(parsed.version) + "\n" +
+         std::string(parsed.lines.empty() ? "" : parsed.lines[0]) +
+         source_lines(parsed.version, sources);
 }
 
 std::string format_query_id(const std::string& id) { return Json::object({{"id", id}}).dump(); }

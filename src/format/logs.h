@@ -71,9 +71,11 @@ std::string format_offset_entry(const OffsetEntry& entry);
 std::string format_commit_entry(const CommitEntry& entry);
 std::string format_query_id(const std::string& id);
 
-/// The same entry with these settings, and all else as it was.
+// These give the same entry with that part changed, and all else as it was.
 std::string with_confs(std::string_view offset_entry,
                        const std::map<std::string_view, std::string>& confs);
+std::string with_watermark(std::string_view offset_entry, std::int64_t watermark_ms);
+std::string with_sources(std::string_view offset_entry, const std::vector<SourceOffset>& sources);
 
 /// While a rewrite is under way, `metadata` holds this and a UUID. It is not JSON, so Spark stops
 /// before it reads or writes anything else, and its message quotes the first word.

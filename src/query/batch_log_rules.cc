@@ -177,8 +177,9 @@ class BatchLogJudge {
           fmt::format(
               "this entry has {}, and the next has {}. Spark needs the query's number in both",
               counted(std::ssize(before.sources), "source"), after.sources.size()),
-          "add a line `-` to this entry for each new source, and delete its hidden .crc");
-      add(damage(FindingKind::source_count, error, Restart::no, RepairAction::by_hand));
+          "if the new source is the query's last, add it to the earlier entries too");
+      add(damage(FindingKind::source_count, error, Restart::no, RepairAction::by_hand)).remedy = {
+          Remedy::Command::offsets, {{"add_source", std::ssize(before.sources)}}};
     }
     if (!forecast_.pending || !before.partitions || !after.partitions ||
         before.partitions == after.partitions)

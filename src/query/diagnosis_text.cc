@@ -11,7 +11,8 @@
 namespace statekeep {
 namespace {
 
-constexpr std::array command_names = {"verify", "read", "repair", "rewind", "rewrite"};
+constexpr std::array command_names = {"verify",  "read",    "repair",   "rewind",
+                                      "rewrite", "offsets", "watermark"};
 
 const char* name_of(Restart restart) {
   return std::array{"yes", "unsafely", "no"}.at(static_cast<std::size_t>(restart));

@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "base/text.h"
-#include "base/time_text.h"
+#include "query/progress.h"
 #include "query/restart_rules.h"
 
 namespace statekeep {
@@ -49,22 +49,11 @@ void judge_provider(const QueryFiles& files, Forecast& forecast) {
   found.only_if = only_if;
 }
 
-std::int64_t next_watermark_of(const Batch& batch) {
-  return std::max(batch.offsets.watermark_ms, batch.commit.next_watermark_ms).value_or(0);
-}
-
 // A wrong time zone puts events hours ahead, and never a day.
 bool has_future_watermark(const Batch& batch) {
   constexpr std::int64_t day_ms = 86'400'000;
   const std::int64_t time = batch.offsets.timestamp_ms.value_or(0);
   return time > 0 && next_watermark_of(batch) > day_ms && next_watermark_of(batch) - day_ms > time;
-}
-
-std::string time_text(std::int64_t millis) {
-  constexpr std::int64_t millis_max = 253'402'300'799'000;  // The end of the year 9999.
-  std::string text;
-  append_timestamp(text, std::min(millis, millis_max) * 1000);
-  return text + 'Z';
 }
 
 void judge_watermark(const QueryFiles& files, Forecast& forecast) {
@@ -74,10 +63,11 @@ void judge_watermark(const QueryFiles& files, Forecast& forecast) {
       FindingKind::future_watermark, join_path(files.paths.commits(), last.id),
       fmt::format("the watermark is at {}, and the batch ran at {}. The query will restart, and "
                   "drop every event from before that watermark as late",
-                  time_text(next_watermark_of(last)),
-                  time_text(last.offsets.timestamp_ms.value_or(0))),
-      "none needed if events are meant to be in the future; otherwise no retained batch is from "
-      "before them, and the runbook says how to edit the watermark");
+                  watermark_text(next_watermark_of(last)),
+                  watermark_text(last.offsets.timestamp_ms.value_or(0))),
+      "none needed if events are meant to be in the future. Otherwise have the query filter them "
+      "out, and let the next events set the watermark, since no retained batch is from before them",
+      Remedy{Remedy::Command::watermark, {{"set", watermark_text(0)}}});
   for (const BatchId id : forecast.startable | std::views::reverse) {
     if (has_future_watermark(forecast.batches.at(id))) continue;
     found.batches = {{id + 1, last.id}};

@@ -30,6 +30,9 @@ struct Forecast {
   /// The entries of file sources from an unreadable one on, which no batch has taken yet.
   std::vector<std::string> entries_ahead;
 
+  /// For each line of the newest offsets, its folder under `sources/`. Two lines may share one.
+  std::map<std::string, std::string> source_folders;
+
   std::optional<Sink> sink;
   std::vector<Diagnosis> diagnoses;
   std::vector<RestartCondition> conditions;

@@ -7,16 +7,17 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "query/restart_rules.h"
 
 namespace statekeep {
 namespace {
 
-// A file source as the newest offsets have it.
-struct FileSource {
-  std::string name;    ///< In the offset log.
-  std::string folder;  ///< Under `sources/`.
-  std::int64_t offset = -1;
+// A source as the newest offsets have it.
+struct Source {
+  std::string name;          ///< In the offset log.
+  std::string folder;        ///< Under `sources/`.
+  std::int64_t offset = -1;  ///< Negative unless it is a file source.
 };
 
 std::int64_t offset_of(const OffsetEntry& entry, const std::string& source) {
@@ -32,7 +33,9 @@ class SourceJudge {
     if (forecast_.logs_are_lost) return;
     std::vector<std::string> lost;
     std::set<std::string> judged;
-    for (const FileSource& source : find_file_sources()) {
+    for (const Source& source : find_sources()) {
+      forecast_.source_folders[source.name] = source.folder;
+      if (source.offset < 0) continue;
       const FileLog* log = log_in(source.folder);
       if (log == nullptr) lost.push_back(join_path(files_.paths.sources(), source.folder));
       if (log != nullptr && judged.insert(source.folder).second) judge_log(source, *log);
@@ -69,7 +72,7 @@ class SourceJudge {
 
   // A source that the query reads twice, as in a self-join, has two lines and one folder. So lines
   // that always agree are taken for one source wherever that fits the folders better.
-  std::vector<FileSource> find_file_sources() {
+  std::vector<Source> find_sources() {
     if (forecast_.offsets.empty()) return {};
     std::vector<SourceOffset> lines = forecast_.offsets.rbegin()->second.sources;
     std::ranges::stable_sort(lines, {},
@@ -83,10 +86,10 @@ class SourceJudge {
           twins[line] = earlier;
       }
     }
-    std::vector<FileSource> best = with_folders(lines, twins, 0);
+    std::vector<Source> best = with_folders(lines, twins, 0);
     unsigned best_choice = 0;
     for (unsigned choice = 1; choice < 1U << twins.size(); ++choice) {
-      std::vector<FileSource> sources = with_folders(lines, twins, choice);
+      std::vector<Source> sources = with_folders(lines, twins, choice);
       if (misfits(sources) >= misfits(best)) continue;
       best = std::move(sources);
       best_choice = choice;
@@ -101,11 +104,11 @@ class SourceJudge {
   }
 
   // Each bit of `choice` makes one of the twins share its folder.
-  static std::vector<FileSource> with_folders(const std::vector<SourceOffset>& lines,
-                                              const std::map<std::size_t, std::size_t>& twins,
-                                              unsigned choice) {
+  static std::vector<Source> with_folders(const std::vector<SourceOffset>& lines,
+                                          const std::map<std::size_t, std::size_t>& twins,
+                                          unsigned choice) {
     std::vector<std::string> folders;
-    std::vector<FileSource> sources;
+    std::vector<Source> sources;
     int next = 0;
     for (std::size_t line = 0; line < lines.size(); ++line) {
       std::string folder = lines[line].source;
@@ -116,20 +119,21 @@ class SourceJudge {
         folder = std::to_string(next++);
       }
       folders.push_back(folder);
-      if (const auto offset = file_log_offset(lines[line]))
-        sources.push_back({lines[line].source, folder, *offset});
+      sources.push_back({lines[line].source, folder, file_log_offset(lines[line]).value_or(-1)});
     }
     return sources;
   }
 
   // A folder that is there has to be some source's, so one that is left over counts too.
-  std::ptrdiff_t misfits(const std::vector<FileSource>& sources) const {
-    const auto lacks_entries = [&](const FileSource& source) {
+  std::ptrdiff_t misfits(const std::vector<Source>& sources) const {
+    const auto lacks_entries = [&](const Source& source) {
       const FileLog* log = log_in(source.folder);
-      return log == nullptr || log->newest() < source.offset;
+      return source.offset >= 0 && (log == nullptr || log->newest() < source.offset);
     };
     const auto is_left_over = [&](const auto& log) {
-      return std::ranges::count(sources, log.first, &FileSource::folder) == 0;
+      return std::ranges::none_of(sources, [&](const Source& source) {
+        return source.offset >= 0 && source.folder == log.first;
+      });
     };
     return std::ranges::count_if(sources, lacks_entries) +
            std::ranges::count_if(files_.source_logs, is_left_over);
@@ -141,12 +145,14 @@ class SourceJudge {
         fmt::format(
             "the log of {} is gone, and the offsets point into it. The state is not affected",
             folders.size() == 1 ? "a file source" : counted(std::ssize(folders), "file source")),
-        "restore the folder from a backup, or from where the checkpoint was copied. A rewind is no "
-        "cure, since only that log tells which files were read");
+        worded(
+            "restore the folder from a backup, or from where the checkpoint was copied. A rewind "
+            "is no cure, since only that log tells which files were read. Without a backup, "
+            "move those files out of the input, and use <offsets()> with <reset>"));
     add(damage(FindingKind::no_source_log, error, Restart::no, RepairAction::by_hand));
   }
 
-  void judge_log(const FileSource& source, const FileLog& log) {
+  void judge_log(const Source& source, const FileLog& log) {
     const std::int64_t sound = log.sound_through();
     std::erase_if(forecast_.startable, [&](BatchId id) {
       return offset_of(forecast_.offsets.at(id), source.name) > sound;

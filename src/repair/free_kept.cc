@@ -9,7 +9,23 @@
 namespace statekeep {
 namespace {
 
-// Journals go first, oldest first, so that no undo is left to find some of its files gone.
+void remove_all_but(const Checkpoint& checkpoint, const Journal& journal) {
+  FileSystem& file_system = *checkpoint.file_system();
+  for (const char* side : {"old", "new"})
+    remove_tree(file_system, join_path(journal.folder_path(checkpoint), side));
+  file_system.sync_folder(journal.folder_path(checkpoint));
+  const std::string kept = Paths(checkpoint).kept();
+  for (const FolderEntry& entry : file_system.list(kept)) {
+    if (entry.is_folder && entry.name != journal.folder)
+      remove_tree(file_system, join_path(kept, entry.name));
+  }
+  file_system.sync_folder(kept);
+}
+
+}  // namespace
+
+// Journals go first, oldest first, so that no undo is left to find some of its files gone. That of
+// an erasure goes last, since it shows that the values may still be here.
 void free_kept(const Checkpoint& checkpoint) {
   FileSystem& file_system = *checkpoint.file_system();
   const std::string folder = Paths(checkpoint).kept();
@@ -19,14 +35,16 @@ void free_kept(const Checkpoint& checkpoint) {
   }
   std::ranges::sort(journals, {},
                     [](const std::string& name) { return std::pair(name.size(), name); });
+  std::optional<Journal> last;
+  damage_in([&] { last = last_journal(checkpoint); });
   for (const std::string& name : journals) {
+    if (last && last->is_past_undoing() && name == journals.back())
+      remove_all_but(checkpoint, *last);
     file_system.remove(join_path(folder, name));
     file_system.sync_folder(folder);
   }
   remove_tree(file_system, folder);
 }
-
-}  // namespace
 
 Plan plan_freeing(const Checkpoint& checkpoint, const VerifyOptions& options) {
   auto impl = std::make_shared<Plan::Impl>(checkpoint, command_words("gc", {{"free_kept", true}}),

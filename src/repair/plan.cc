@@ -70,6 +70,7 @@ std::optional<Plan> PlanBuilder::resumed() const {
   }
   auto impl = std::make_shared<Plan::Impl>(impl_);
   impl->run = [journal](ChangeSession& change) {
+    if (journal.status == Journal::Status::done) return;
     require_files_untouched(change.checkpoint(), journal);
     clear_temporary_files(change.checkpoint(), journal);
     roll_forward(change.checkpoint(), journal);
@@ -179,9 +180,10 @@ Plan PlanBuilder::finish() {
   return plan;
 }
 
-void require_no_damage(const Survey& survey, std::string_view refusal) {
+void require_no_damage(const Survey& survey, std::string_view refusal, std::string_view ignored) {
   for (Diagnosis found : survey.diagnoses()) {
     if (!found.is_damage || found.kind == FindingKind::no_source_log) continue;
+    if (!ignored.empty() && found.file.starts_with(ignored)) continue;
     found.condition = condition::damaged_checkpoint;
     found.cause += fmt::format("; the checkpoint is damaged, and {}", refusal);
     throw found.as_error(survey.checkpoint.path());
@@ -195,18 +197,25 @@ std::string to_json(const Plan& plan, const std::optional<VerifyReport>& result)
   const auto unresolved_json = [&](const Finding& found) {
     return finding_json(plan.checkpoint, found);
   };
-  return Json::object(
-             {
-                 {"steps", Json::array(plan.steps, step_json)},
-                 {"losses", Json::array(plan.losses, [](const std::string& loss) { return loss; })},
-                 {"statements", Json::array(plan.statements, std::identity())},
-                 {"unresolved", Json::array(plan.unresolved, unresolved_json)},
-                 {"hasSinkEffects", plan.has_sink_effects},
-                 {"runningChange", plan.running_change},
-                 {"applied", result.has_value()},
-                 {"verify", result ? report_json(*result) : Json()},
-             })
-      .dump_indented();
+  const auto erased_json = [](const ErasedOperator& op) {
+    return Json::object({{"operatorId", op.id},
+                         {"operatorName", op.name},
+                         {"columns", Json::array(op.columns, std::identity())},
+                         {"records", op.records},
+                         {"files", op.files}});
+  };
+  Json json = Json::object({
+      {"steps", Json::array(plan.steps, step_json)},
+      {"losses", Json::array(plan.losses, std::identity())},
+      {"statements", Json::array(plan.statements, std::identity())},
+      {"unresolved", Json::array(plan.unresolved, unresolved_json)},
+      {"hasSinkEffects", plan.has_sink_effects},
+      {"runningChange", plan.running_change},
+      {"applied", result.has_value()},
+      {"verify", result ? report_json(*result) : Json()},
+  });
+  if (!plan.erased.empty()) json.set("erased", Json::array(plan.erased, erased_json));
+  return json.dump_indented();
 }
 
 }  // namespace statekeep

@@ -52,6 +52,8 @@ class PlanBuilder {
   void include_sink();
 
   void add(PlannedStep step, Stage stage);
+  /// For more work of a step that was added.
+  void add_stage(Stage stage) { stages_.push_back(std::move(stage)); }
 
   /// For work that only writes to Staging::folder_for(). It runs on all threads.
   void add_building(PlannedStep step, std::function<void(const Staging&)> build);
@@ -82,11 +84,15 @@ class PlanBuilder {
   std::vector<std::function<void(const Staging&)>> builds_;
 };
 
+/// Deletes all that changes have kept, with their journals.
+void free_kept(const Checkpoint& checkpoint);
+
 /// The plan of `gc --free-kept`.
 Plan plan_freeing(const Checkpoint& checkpoint, const VerifyOptions& options);
 
 /// Throws if the survey found damage, but for a lost `sources/`, as many copies are saved.
-/// `refusal` completes "the checkpoint is damaged, and ...".
-void require_no_damage(const Survey& survey, std::string_view refusal);
+/// `refusal` completes "the checkpoint is damaged, and ...". Damage under `ignored` does not count.
+void require_no_damage(const Survey& survey, std::string_view refusal,
+                       std::string_view ignored = {});
 
 }  // namespace statekeep

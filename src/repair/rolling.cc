@@ -97,6 +97,16 @@ void remove_emptied_partitions(const Checkpoint& checkpoint, const Journal& jour
   }
 }
 
+// An empty folder would pass for that of a source which has read nothing.
+void remove_emptied_sources(const Checkpoint& checkpoint, const Journal& journal) {
+  std::set<std::string, std::greater<>> folders;
+  for (const Step& step : journal.steps) {
+    if (step.phase == static_cast<int>(Phase::source_logs) && step.path.starts_with("sources/"))
+      folders.insert(parent_path(journal.place_of(checkpoint, step.path)));
+  }
+  for (const std::string& folder : folders) checkpoint.file_system()->remove_folder(folder);
+}
+
 }  // namespace
 
 void roll_forward(const Checkpoint& checkpoint, const Journal& journal) {
@@ -110,6 +120,7 @@ void roll_forward(const Checkpoint& checkpoint, const Journal& journal) {
     if (!step.written) file_system.remove(path);
   });
   remove_emptied_partitions(checkpoint, journal);
+  remove_emptied_sources(checkpoint, journal);
   mark(checkpoint, journal, Journal::Status::done);
   remove_tree(file_system, join_path(journal.folder_path(checkpoint), "new"));
 }
@@ -123,6 +134,7 @@ void roll_back(const Checkpoint& checkpoint, const Journal& journal) {
                 copy_kept(file_system, journal.kept_path(checkpoint, "old", step.path), path);
               if (!step.had_old) file_system.remove(path);
             });
+  remove_emptied_sources(checkpoint, journal);
 }
 
 void require_files_untouched(const Checkpoint& checkpoint, const Journal& journal) {

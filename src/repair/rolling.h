@@ -25,6 +25,9 @@ enum class Phase : std::uint8_t {
   later_offsets,
   empty_batch_logs,
   empty_batch_state,
+  newest_offsets,  ///< First, so that Spark refuses a list of sources that is halfway changed.
+  source_logs,
+  older_offsets,
 };
 
 /// Both can be run again after an interruption. roll_back() leaves the journal.

@@ -30,6 +30,10 @@ Plan plan_undo(const Checkpoint& checkpoint, const VerifyOptions& options) {
   auto impl = std::make_shared<Plan::Impl>(checkpoint, "undo", options);
   impl->kind = ChangeSession::Kind::direct;
   const std::optional<Journal>& journal = impl->last;
+  if (journal && journal->is_past_undoing()) {
+    throw request_error(condition::unfinished_change, "an erasure cannot be undone",
+                        journal->ways_on(checkpoint), journal->path(checkpoint));
+  }
   if (const auto trace = find_trace(checkpoint, journal)) {
     // The trace may be that of a change that is alive.
     refuse_if_leased(*checkpoint.file_system(), checkpoint.path());

@@ -1,6 +1,8 @@
 // What a rewrite will do, from metadata alone. Whatever can be refused this early is refused here.
 #pragma once
 
+#include <set>
+
 #include "checkpoint/layouts.h"
 #include "format/schema_file.h"
 #include "format/zip_metadata.h"
@@ -79,6 +81,9 @@ Error unsound_storage(std::string file, std::string cause);
 
 /// The operator's stores or families, all to be kept as they are.
 void add_tables(OperatorPlan& plan, bool is_reset);
+
+/// Adds the tables of the families that it lacks: these, and those of any run up to that batch.
+void add_other_families(OperatorPlan& plan, std::set<std::string> names, BatchId last);
 
 /// Marks the table that it replaces, and gives that any new schema.
 void add_import(OperatorPlan& plan, const Import& import);

@@ -144,6 +144,17 @@ void add_tables(OperatorPlan& plan, bool is_reset) {
   for (Table& table : plan.tables) table.is_kept = !is_reset;
 }
 
+void add_other_families(OperatorPlan& plan, std::set<std::string> names, BatchId last) {
+  Batch batch = plan.op.batch();
+  batch.id = last;
+  const Operator newest(plan.op.checkpoint(), batch, plan.op.id());
+  for (const Layout& layout : layouts_of_families(newest)) names.insert(*layout.family);
+  for (const std::string& name : names) {
+    if (name != default_store && plan.table_named(name) == nullptr)
+      plan.tables.push_back(orphan_table(newest, name));
+  }
+}
+
 const Table* OperatorPlan::table_named(std::string_view table) const {
   const auto found = std::ranges::find(tables, table, &Table::name);
   return found == tables.end() ? nullptr : &*found;

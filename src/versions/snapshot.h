@@ -24,6 +24,10 @@ class Snapshot {
 void check_sst(const StoreFolder& folder, std::shared_ptr<const ReadableFile> sst,
                const Blame& blame);
 
+/// Visits every entry of one SST, also the deleted keys and the overwritten rows. Throws Error.
+void for_each_sst_entry(const StoreFolder& folder, std::shared_ptr<const ReadableFile> sst,
+                        const Blame& blame, const std::function<void(const Record&)>& visit);
+
 /// Reads the SSTs where they are, and writes nothing anywhere.
 std::unique_ptr<Snapshot> open_rocksdb_snapshot(const StoreFolder& folder, const OpenFile& zip);
 /// With its SSTs open already.

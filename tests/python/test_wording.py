@@ -9,7 +9,18 @@ from tests.cli.checking import golden
 from tests.cli.forging import flip
 from tests.cli.support import ROOT, run
 
-COMMANDS = ("read", "history", "verify", "repair", "rewind", "gc", "rewrite")
+COMMANDS = (
+    "offsets",
+    "watermark",
+    "erase",
+    "read",
+    "history",
+    "verify",
+    "repair",
+    "rewind",
+    "gc",
+    "rewrite",
+)
 
 
 def test_a_remedy_is_a_call_to_paste(tmp_path):

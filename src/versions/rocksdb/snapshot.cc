@@ -82,14 +82,40 @@ class RocksDbSnapshot final : public Snapshot {
   std::unique_ptr<rocksdb::DB> db_;
 };
 
+struct LoneSst {
+  LoneSst(const StoreFolder& folder, std::shared_ptr<const ReadableFile> sst, const Blame& blame)
+      : view(SnapshotFiles(std::move(sst), blame)),
+        env(rocksdb::NewCompositeEnv(view.file_system())),
+        reader(reading_options(folder, *env)) {
+    view.check(reader.Open(join_path(SnapshotView::folder, view.files().by_name.begin()->first)));
+  }
+
+  SnapshotView view;
+  std::unique_ptr<rocksdb::Env> env;
+  rocksdb::SstFileReader reader;
+};
+
 }  // namespace
+
+void for_each_sst_entry(const StoreFolder& folder, std::shared_ptr<const ReadableFile> sst,
+                        const Blame& blame, const std::function<void(const Record&)>& visit) {
+  auto [view, env, reader] = LoneSst(folder, std::move(sst), blame);
+  const std::unique_ptr<rocksdb::Iterator> entries = reader.NewTableIterator();
+  for (entries->SeekToFirst(); entries->Valid(); entries->Next()) {
+    rocksdb::ParsedEntryInfo entry;
+    view.check(reader.ParseTableIteratorKey(entries->key(), &entry));
+    const bool has_value = entry.type == rocksdb::kEntryPut || entry.type == rocksdb::kEntryMerge;
+    parse_file(blame, [&] {
+      visit({entry.user_key.ToStringView(), has_value ? entries->value().ToStringView() : "",
+             has_value ? RecordType::put : RecordType::remove});
+    });
+  }
+  view.check(entries->status());
+}
 
 void check_sst(const StoreFolder& folder, std::shared_ptr<const ReadableFile> sst,
                const Blame& blame) {
-  SnapshotView view(SnapshotFiles(std::move(sst), blame));
-  const auto env = rocksdb::NewCompositeEnv(view.file_system());
-  rocksdb::SstFileReader reader(reading_options(folder, *env));
-  view.check(reader.Open(join_path(SnapshotView::folder, view.files().by_name.begin()->first)));
+  auto [view, env, reader] = LoneSst(folder, std::move(sst), blame);
   rocksdb::ReadOptions options;
   options.readahead_size = 256 * kib;
   view.check(reader.VerifyChecksum(options));

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What the offsets of Kafka, file and Delta sources mean. Offsets are JSON on one line.
+namespace statekeep {
+
+enum class SourceKind : std::uint8_t { unknown, kafka, files, delta, other };
+
+std::string name_of(SourceKind kind);
+
+/// By its shape. Never `unknown`.
+SourceKind kind_of_offset(std::string_view offset);
+
+/// A user's offset as Spark writes it. `present` lends a Delta offset its table, and any other kind
+/// its shape. Throws Malformed.
+std::string checked_offset(SourceKind kind, std::string_view given,
+                           const std::optional<std::string>& present);
+
+/// How to write one, for an error's next step.
+std::string offset_example(SourceKind kind);
+
+/// An earlier batch's offset, moved back as far as it takes not to be past `limit`. Nothing if
+/// their kind has no known order.
+std::optional<std::string> not_past(const std::string& offset, const std::string& limit);
+
+/// What is skipped or read again when a source moves, in sentences.
+std::vector<std::string> effects_of_moving(const std::string& source,
+                                           const std::optional<std::string>& from,
+                                           const std::string& to);
+
+}  // namespace statekeep

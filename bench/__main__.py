@@ -6,7 +6,7 @@ import argparse
 import subprocess
 import sys
 
-from bench import cluster, gc, query, read, remote, rewrite, scale, store, verify
+from bench import cluster, gc, migrate, query, read, remote, rewrite, scale, store, verify
 
 # A benchmark is a module with a docstring, add_arguments(parser) and run(args) -> exit code.
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "scale": scale,
     "cluster": cluster,
     "rewrite": rewrite,
+    "migrate": migrate,
     "query": query,
 }
 

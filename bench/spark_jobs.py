@@ -8,7 +8,7 @@ import shutil
 import time
 from pathlib import Path
 
-from pyspark.sql import SparkSession, functions
+from pyspark.sql import DataFrame, SparkSession, functions
 
 from tools.cluster import start_cluster
 
@@ -27,6 +27,18 @@ def start_spark(settings: dict[str, str]) -> SparkSession:
     return spark
 
 
+def events_of(spark: SparkSession, keys: int) -> DataFrame:
+    source = spark.readStream.format("rate-micro-batch").option("rowsPerBatch", keys // 4).load()
+    key = functions.col("value") * KEY_STRIDE % keys
+    return source.withColumns({"id": key, "name": functions.concat(functions.lit("user-"), key)})
+
+
+def totals_of(events: DataFrame) -> DataFrame:
+    return events.groupBy("id", "name").agg(
+        functions.count("*"), functions.sum("value"), functions.max("timestamp")
+    )
+
+
 def write(checkpoint: Path, provider: str, keys: int, partitions: int, batches: int) -> None:
     """Runs an aggregation in which each batch updates a quarter of the keys."""
     spark = start_spark(
@@ -38,14 +50,9 @@ def write(checkpoint: Path, provider: str, keys: int, partitions: int, batches: 
             STORE + "maintenanceInterval": "5s",
         }
     )
-    source = spark.readStream.format("rate-micro-batch").option("rowsPerBatch", keys // 4).load()
-    key = functions.col("value") * KEY_STRIDE % keys
-    events = source.withColumns({"id": key, "name": functions.concat(functions.lit("user-"), key)})
-    totals = events.groupBy("id", "name").agg(
-        functions.count("*"), functions.sum("value"), functions.max("timestamp")
-    )
     query = (
-        totals.writeStream.format("noop")
+        totals_of(events_of(spark, keys))
+        .writeStream.format("noop")
         .outputMode("update")
         .option("checkpointLocation", str(checkpoint))
         .start()

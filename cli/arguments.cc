@@ -26,6 +26,15 @@ Number number_in(const std::string& name, const std::string& text) {
                       "give it a whole number");
 }
 
+std::pair<std::string, std::string> pair_in(const std::string& name, const std::string& text,
+                                            const std::string& example) {
+  const std::size_t equals = text.find('=');
+  if (equals != std::string::npos)
+    return {std::string(trim(std::string_view(text).substr(0, equals))), text.substr(equals + 1)};
+  throw request_error(condition::option_invalid, name + " lacks an equals sign",
+                      "write it as " + name + " " + example);
+}
+
 using Take = std::function<void(const std::string&)>;
 
 CLI::Option* add_value(CLI::App& command, const std::string& name, const char* type,
@@ -185,12 +194,7 @@ void add_offsets_options(CLI::App& app, ChangeArguments& arguments) {
 
 void add_erase_options(CLI::App& app, EraseOptions& options) {
   const auto take_condition = [&options](const std::string& text) {
-    const std::size_t equals = text.find('=');
-    if (equals == std::string::npos) {
-      throw request_error(condition::option_invalid, "--where lacks an equals sign",
-                          "write it as --where user=alice");
-    }
-    options.where.emplace_back(trim(text.substr(0, equals)), text.substr(equals + 1));
+    options.where.push_back(pair_in("--where", text, "user=alice"));
   };
   add_value(app, "--where", "COLUMN=VALUE", take_condition,
             "The rows with this value; if repeated, with all of them")
@@ -320,6 +324,12 @@ void add_edits(CLI::App& app, RewriteArguments& arguments) {
   add_text(app, "--value-schema", "SCHEMA", arguments.value_schema, "The same, for values");
   add_text(app, "--schema-from", "CHECKPOINT", arguments.schema_from,
            "Both, from a trial run of the changed query");
+  add_repeated(
+      "--mapping", "FIELD=COLUMN",
+      [&](const std::string& text) {
+        arguments.mapping.insert(pair_in("--mapping", text, "sum_2=total"));
+      },
+      "The column that holds a field whose name is repeated");
 }
 
 void add_rewrite(CLI::App& app, RewriteArguments& arguments) {

@@ -93,6 +93,7 @@ struct RewriteArguments {
   std::optional<std::string> key_schema;
   std::optional<std::string> value_schema;
   std::optional<std::string> schema_from;
+  std::map<std::string, std::string> mapping;
   bool json = false;
 };
 

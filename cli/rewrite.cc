@@ -19,9 +19,9 @@ std::vector<Import> imports_of(RewriteArguments& arguments) {
                     counted(std::ssize(imports), "destination")),
         "follow each --import with its --store-name, --state-var-name or --read-registered-timers");
   }
-  if (imports.empty() &&
-      (arguments.key_schema || arguments.value_schema || arguments.schema_from)) {
-    throw request_error(condition::usage, "a new schema goes with --import",
+  if (imports.empty() && (arguments.key_schema || arguments.value_schema || arguments.schema_from ||
+                          !arguments.mapping.empty())) {
+    throw request_error(condition::usage, "a new schema or a mapping goes with --import",
                         "export the state, change it to the new schema, and import that");
   }
   // The sides of a join share a key, so only that can be given for several.
@@ -35,6 +35,7 @@ std::vector<Import> imports_of(RewriteArguments& arguments) {
     Import& import = imports[i];
     import.rows.file = arguments.import_files[i];
     import.operator_id = arguments.operator_id;
+    import.mapping = arguments.mapping;
     import.key_schema = arguments.key_schema;
     import.value_schema = arguments.value_schema;
     if (arguments.schema_from)

@@ -19,7 +19,7 @@ endforeach()
 
 # With links to the Python sources, build/python can go on PYTHONPATH.
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY statekeep)
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.py)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
 foreach(module ${modules})
   cmake_path(GET module PARENT_PATH package)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${package})

@@ -38,6 +38,7 @@ RELEASES = {
     "4.3.0": Release(python="3.12", java="17", on_conda_forge=False, pip=("pandas<3",)),
 }
 
+HOST_OF_MODULE = "4.1.2"  # it has the Python and the C++ library of the build
 LOOPBACK = "127.0.0.1"
 SETTINGS = {
     "spark.ui.enabled": "false",
@@ -73,6 +74,19 @@ def run(
     prefix = install(version)
     command = [prefix / "bin/python", *arguments]
     return subprocess.run(command, cwd=cwd, env=_variables(prefix, python_path), check=check)
+
+
+def run_with_statekeep(version: str, *arguments: str | Path, cwd: Path) -> int:
+    """The same with the module that was built, which only one release's Python can load."""
+    prefix, host = install(version), install(HOST_OF_MODULE)
+    [package] = prefix.glob("lib/python3.??/site-packages/pyspark")
+    linked = cwd / "site"
+    linked.mkdir(exist_ok=True)
+    for name in ("pyspark", "py4j"):
+        (linked / name).symlink_to(package.with_name(name))
+    variables = _variables(prefix, [linked, environment.ROOT / "build/python"])
+    variables |= {"PYSPARK_PYTHON": str(host / "bin/python"), "SPARK_HOME": str(package)}
+    return subprocess.run([host / "bin/python", *arguments], cwd=cwd, env=variables).returncode
 
 
 def _variables(prefix: Path, python_path: Sequence[Path]) -> dict[str, str]:

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
 #include "statekeep/checkpoint.h"
+#include "statekeep/migration.h"
 #include "statekeep/storage.h"
 #include "statekeep/store_options.h"
 #include "statekeep/verify.h"
@@ -38,6 +40,9 @@ struct Import {
   std::optional<std::string> value_schema;
   /// Or both of them, from a checkpoint that the changed query wrote.
   std::optional<Checkpoint> schema_from;
+  /// For a field of the new schema, the column that holds it. A new schema needs this for each
+  /// name that it or the old one repeats, since `sum_2` only says where a field is.
+  std::map<std::string, std::string> mapping;
 };
 
 /// Removes every row, in all of an operator's stores and variables, whose key has the fields of
@@ -64,6 +69,8 @@ struct RewriteOptions {
   std::vector<std::int64_t> reset_operators;
   std::vector<Import> imports;
   std::vector<KeyDeletion> deletions;
+  /// Imports then go by the new query's operator ids and schemas. It cannot go with the other two.
+  std::optional<Migration> migration;
 
   /// Rows beyond this go through the temporary folder. By default, half of the machine's memory.
   std::optional<std::uint64_t> memory_bytes;

@@ -20,6 +20,7 @@ void choose_python_wording();
 void bind_reads(nb::module_& module);
 void bind_reports(nb::module_& module);
 void bind_rewrite(nb::module_& module);
+void bind_migration(nb::module_& module);
 void bind_store(nb::module_& module);
 
 /// A call's keyword arguments. None stands for the default.
@@ -48,6 +49,9 @@ class Keywords {
 
 /// From `file` or `stream`. A task that has no rows for an import gives neither.
 RowInput take_rows(Keywords& keywords);
+
+/// `planned` is the path of Migration::planned.
+Migration parse_migration(const std::string& planned, const std::string& text);
 
 /// Runs work(stop token) on a thread of its own, without the GIL. On Ctrl-C it asks the work to
 /// stop, and raises KeyboardInterrupt when it has.

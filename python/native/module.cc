@@ -44,5 +44,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   python::bind_reads(module);
   python::bind_reports(module);
   python::bind_rewrite(module);
+  python::bind_migration(module);
   python::bind_store(module);
 }

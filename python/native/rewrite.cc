@@ -1,5 +1,6 @@
 #include "statekeep/rewrite.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
@@ -24,7 +25,8 @@ Import import_of(const nb::dict& given, const StorageOptions& storage) {
       .take("read_registered_timers", import.registered_timers)
       .take("key_schema", import.key_schema)
       .take("value_schema", import.value_schema)
-      .take("schema_from", schema_from);
+      .take("schema_from", schema_from)
+      .take("mapping", import.mapping);
   if (schema_from) import.schema_from = open_checkpoint(*schema_from, storage);
   return import;
 }
@@ -51,6 +53,7 @@ RewriteOptions options_of(const nb::dict& given, BatchId& pinned_batch) {
   std::optional<nb::dict> deletion;
   std::optional<std::string> sink;
   bool reuses_ids = false;
+  std::optional<std::pair<std::string, std::string>> migration;
   take_names(keywords, options);
   keywords.take("batch_id", options.batch_id)
       .take("pinned_batch_id", pinned_batch)
@@ -67,7 +70,9 @@ RewriteOptions options_of(const nb::dict& given, BatchId& pinned_batch) {
       .take("reuse_batch_ids", reuses_ids)
       .take("imports", imports)
       .take("delete_keys", deletion)
+      .take("migration", migration)
       .require_none_left();
+  if (migration) options.migration = parse_migration(migration->first, migration->second);
   if (sink) options.sink = locate(*sink, options.storage);
   if (reuses_ids) options.batch_ids = BatchIds::reuse;
   for (const nb::dict& import : imports)

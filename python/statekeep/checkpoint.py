@@ -70,7 +70,7 @@ def offset_text(offset: Offset) -> str:
     return offset if isinstance(offset, str) else json.dumps(offset, default=dict)
 
 
-def _spelled(value: object) -> str:
+def spelled(value: object) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
@@ -236,7 +236,7 @@ class Checkpoint:
         """Removes the matching rows from every version. Once applied, that cannot be undone."""
         if None in (where or {}).values():
             raise ValueError("a value to erase cannot be None")
-        conditions = [(name, _spelled(value)) for name, value in (where or {}).items()]
+        conditions = [(name, spelled(value)) for name, value in (where or {}).items()]
         rows = {} if keys is None else place_of(keys)
         endpoint = self._storage.get("endpoint")
         return self._plan("erase", where=conditions, endpoint=endpoint, **rows, **options)
@@ -259,7 +259,7 @@ class Checkpoint:
         return reports.parse(reports.Progress, _native.progress(self._native))
 
     def _rows(self, question: str, key: Key | None, options: dict[str, object]) -> Rows:
-        text = json.dumps(dict(key), default=_spelled) if isinstance(key, Mapping) else key
+        text = json.dumps(dict(key), default=spelled) if isinstance(key, Mapping) else key
         return Rows(self._native, question, options | {"key": text})
 
     def _plan(self, command: str, **options: object) -> Plan:

@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict
 
 from statekeep import _native
@@ -38,6 +40,7 @@ class Import:
     key_schema: str | None = None
     value_schema: str | None = None
     schema_from: str | os.PathLike[str] | None = None
+    mapping: dict[str, str] | None = None  # for a field whose name is repeated, its column
 
 
 class RewriteOptions(TypedDict, total=False):
@@ -59,6 +62,23 @@ class RewriteOptions(TypedDict, total=False):
     threads: int
     endpoint: str | None
     encryption: str | None
+    migration: "Migration | None"  # for statekeep.spark alone
+
+
+@dataclasses.dataclass(frozen=True)
+class Migration:
+    """What statekeep.spark has worked out, in a form that Spark can send to its tasks."""
+
+    planned_files: dict[str, bytes]  # the new query's metadata and schemas, by their paths
+    json: str
+    old_ids: dict[int, int]
+
+
+def write_files(files: Mapping[str, bytes], folder: str) -> str:
+    for name, contents in files.items():
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder, name).write_bytes(contents)
+    return folder
 
 
 @dataclasses.dataclass
@@ -70,6 +90,7 @@ class Request:
     batch_id: int
     share: tuple[int, int] | None = None
     failures: list[BaseException] = dataclasses.field(default_factory=list)
+    cleanup: contextlib.ExitStack = dataclasses.field(default_factory=contextlib.ExitStack)
 
     def keywords(self) -> dict[str, object]:
         given: dict[str, Any] = dict(self.options)
@@ -80,6 +101,9 @@ class Request:
         given["imports"] = [self._import(each, operator_id) for each in imports]
         if (keys := given.pop("delete_keys", None)) is not None:
             given["delete_keys"] = {"operator_id": operator_id, **place_of(keys)}
+        if migration := given.get("migration"):
+            folder = self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="statekeep-"))
+            given["migration"] = (write_files(migration.planned_files, folder), migration.json)
         if given.get("sink") is not None:
             given["sink"] = os.fspath(given["sink"])
         if given.get("memory") is not None:
@@ -90,7 +114,8 @@ class Request:
     def raising_failures(self) -> Iterator[None]:
         """Arrow's stream can only carry a message, so a function's own exception is kept here."""
         try:
-            yield
+            with self.cleanup:
+                yield
         except Error:
             if self.failures:
                 raise self.failures[0] from None
@@ -113,6 +138,8 @@ class Request:
 
         names = ("operator_id", "store_name", "state_var_name", "read_registered_timers")
         options = {name: table[name] for name in names} | {"batch_id": self.batch_id}
+        if migration := self.options.get("migration"):
+            options["operator_id"] = migration.old_ids[table["operator_id"]]
         reads = [Rows(self.checkpoint, "read", options)]
         if self.share:
             part, parts = self.share

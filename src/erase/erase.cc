@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "checkpoint/accounting.h"
-#include "checkpoint/inference.h"
 #include "erase/erasing.h"
 #include "repair/repair.h"
 #include "repair/repair_steps.h"
@@ -24,10 +23,8 @@ constexpr std::string_view cannot_be_undone =
 
 // With the variables that only older versions or the uncommitted batch have.
 OperatorPlan tables_of(const Survey& survey, std::size_t index) {
-  const OperatorSurvey& surveyed = survey.operators[index];
-  OperatorPlan plan{surveyed.op, name_of(surveyed.op, surveyed.schema)};
+  OperatorPlan plan = rewriting::plan_operator(survey.operators[index].op, false);
   plan.provider = plan.op.provider().value_or(Provider::hdfs);
-  add_tables(plan, false);
   if (has_column_families(plan.op)) {
     std::set<std::string> names;
     for (const StoreSurvey& store : survey.stores) {

@@ -66,7 +66,26 @@ bool BoundInput::is_ignored(const std::string& name, Needs needs) const {
   });
 }
 
-void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::string& advice) {
+std::set<std::size_t> BoundInput::bind_mapped(
+    const SlotNames& names, const std::map<std::string, std::string>& mapping) const {
+  const std::vector<std::string>& columns = input_->columns();
+  std::set<std::size_t> taken;
+  for (const auto& [field, column] : mapping) {
+    Slot* slot = names.find(field);
+    if (slot == nullptr)
+      throw Malformed("the mapping names " + excerpt(field) + ", which is no field");
+    const std::string full = slot->name.substr(0, slot->name.find('.') + 1) + column;
+    auto found = std::ranges::find(columns, to_lower(column), to_lower);
+    if (found == columns.end()) found = std::ranges::find(columns, to_lower(full), to_lower);
+    if (found == columns.end())
+      throw Malformed("the mapping's column " + excerpt(column) + " is missing");
+    slot->column = *taken.insert(static_cast<std::size_t>(found - columns.begin())).first;
+  }
+  return taken;
+}
+
+void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::string& advice,
+                      const std::map<std::string, std::string>& mapping) {
   wanted_ = wanted;
   std::vector<std::string> names;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
@@ -91,7 +110,10 @@ void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::
       columns, [](const std::string& name) { return to_lower(name).starts_with("key."); });
   const SlotNames slot_names(slots_);
   parse_file(blame, [&] {
+    const std::set<std::size_t> mapped =
+        columns.empty() ? std::set<std::size_t>() : bind_mapped(slot_names, mapping);
     for (std::size_t column = 0; column < columns.size(); ++column) {
+      if (mapped.contains(column)) continue;
       // In an export it is where the row was stored, even if a field has that name too.
       if (is_export && to_lower(columns[column]) == "partition_id") continue;
       Slot* slot = slot_names.find(columns[column]);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 
 #include "import/input.h"
 
@@ -19,8 +21,10 @@ class BoundInput {
 
   bool has_column(std::string_view name) const;
   /// `wanted` are a read's columns, such as `key` and `value`. A field of one of its structs may
-  /// come under its bare name, where no other field has that.
-  void bind(const std::vector<Field>& wanted, Needs needs, const std::string& advice);
+  /// come under its bare name, where no other field has that. `mapping` gives the columns of some
+  /// fields.
+  void bind(const std::vector<Field>& wanted, Needs needs, const std::string& advice,
+            const std::map<std::string, std::string>& mapping = {});
   /// The fields of the first wanted column that the input has, ascending.
   std::vector<std::size_t> given_fields() const;
 
@@ -41,6 +45,9 @@ class BoundInput {
 
   class SlotNames;
 
+  /// Returns the columns that it has given to slots.
+  std::set<std::size_t> bind_mapped(const SlotNames& names,
+                                    const std::map<std::string, std::string>& mapping) const;
   bool is_ignored(const std::string& name, Needs needs) const;
   Error fault_in_row(const std::string& column, const std::string& cause) const;
 

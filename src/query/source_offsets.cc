@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/wording.h"
 
 namespace statekeep {
 namespace {
@@ -173,31 +174,8 @@ std::string delta_effect(const DeltaOffset& from, const DeltaOffset& to) {
                            : "The rows that it had read from there on count twice.");
 }
 
-template <class Parse>
-bool parses(const Parse& parse, std::string_view text) {
-  try {
-    parse(Json::parse(text));
-    return true;
-  } catch (const Malformed&) {
-    return false;
-  }
-}
-
-}  // namespace
-
-std::string name_of(SourceKind kind) {
-  return std::array{"unknown", "kafka", "files", "delta", "other"}.at(
-      static_cast<std::size_t>(kind));
-}
-
-SourceKind kind_of_offset(std::string_view offset) {
-  if (parses(parse_files, offset)) return SourceKind::files;
-  if (parses(parse_delta, offset)) return SourceKind::delta;
-  return parses(parse_kafka, offset) ? SourceKind::kafka : SourceKind::other;
-}
-
-std::string checked_offset(SourceKind kind, std::string_view given,
-                           const std::optional<std::string>& present) {
+std::string normalized(SourceKind kind, std::string_view given,
+                       const std::optional<std::string>& present) {
   if (given.size() > offset_size_max) throw Malformed("it is over 16 MiB");
   const Json json = Json::parse(given);
   if (json.is_null()) throw Malformed("it is null");
@@ -226,6 +204,49 @@ std::string offset_example(SourceKind kind) {
     default:
       return "give JSON in the source's own notation";
   }
+}
+
+template <class Parse>
+bool parses(const Parse& parse, std::string_view text) {
+  try {
+    parse(Json::parse(text));
+    return true;
+  } catch (const Malformed&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::string name_of(SourceKind kind) {
+  return std::array{"unknown", "kafka", "files", "delta", "other"}.at(
+      static_cast<std::size_t>(kind));
+}
+
+SourceKind kind_of_offset(std::string_view offset) {
+  if (parses(parse_files, offset)) return SourceKind::files;
+  if (parses(parse_delta, offset)) return SourceKind::delta;
+  return parses(parse_kafka, offset) ? SourceKind::kafka : SourceKind::other;
+}
+
+std::string checked_offset(SourceKind kind, std::string_view given,
+                           const std::optional<std::string>& present) {
+  try {
+    return normalized(kind, given, present);
+  } catch (const Malformed& fault) {
+    throw request_error(
+        condition::option_invalid,
+        fmt::format("{} is no offset of this source: {}", excerpt(given), fault.what()),
+        offset_example(kind) +
+            (present ? worded("; or have it start as in a new query, with <reset>") : ""));
+  }
+}
+
+std::string checked_start(SourceKind kind, std::string_view given) {
+  if (kind != SourceKind::files && kind_of_offset(given) != SourceKind::files)
+    return checked_offset(kind, given, std::nullopt);
+  throw request_error(condition::option_invalid, "a new file source has no log to point into",
+                      "give it no offset, and keep only unread files in its folder");
 }
 
 std::optional<std::string> not_past(const std::string& offset, const std::string& limit) {

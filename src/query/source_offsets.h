@@ -17,12 +17,12 @@ std::string name_of(SourceKind kind);
 SourceKind kind_of_offset(std::string_view offset);
 
 /// A user's offset as Spark writes it. `present` lends a Delta offset its table, and any other kind
-/// its shape. Throws Malformed.
+/// its shape. Throws Error.
 std::string checked_offset(SourceKind kind, std::string_view given,
                            const std::optional<std::string>& present);
 
-/// How to write one, for an error's next step.
-std::string offset_example(SourceKind kind);
+/// The same for a source that has read nothing.
+std::string checked_start(SourceKind kind, std::string_view given);
 
 /// An earlier batch's offset, moved back as far as it takes not to be past `limit`. Nothing if
 /// their kind has no known order.

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "checkpoint/inference.h"
 #include "io/companions.h"
 #include "query/progress.h"
 #include "repair/log_edit.h"
@@ -57,7 +58,8 @@ class OffsetsEditor {
   void move(const std::string& source, const std::optional<std::string>& given) {
     const SourceOffset& line = existing(source);
     const SourceKind kind = kind_of_source(forecast_, source);
-    const auto offset = given ? std::optional(checked(kind, *given, line.offset)) : std::nullopt;
+    const auto offset =
+        given ? std::optional(checked_offset(kind, *given, line.offset)) : std::nullopt;
     if (offset && kind_of_offset(*offset) == SourceKind::files) require_entry(source, *offset);
     const std::set<std::string> twins = lines_of_folder(folder_of(source));
     if (!offset)
@@ -102,11 +104,7 @@ class OffsetsEditor {
     }
     const std::string name = std::to_string(position);
     SourceOffset added{name};
-    if (given) added.offset = checked(SourceKind::unknown, *given, std::nullopt);
-    if (given && kind_of_offset(*added.offset) == SourceKind::files) {
-      throw request_error(condition::option_invalid, "a new file source has no log to point into",
-                          worded("leave out <set>, and it reads all files in its folder"));
-    }
+    if (given) added.offset = checked_start(SourceKind::unknown, *given);
     std::set<std::string> before;
     for (const SourceOffset& line : lines_) {
       if (parse_index(line.source) < position) before.insert(folder_of(line.source));
@@ -199,18 +197,6 @@ class OffsetsEditor {
                                [&](const auto& line) { return folder_of(line.source) == folder; });
   }
 
-  static std::string checked(SourceKind kind, const std::string& given,
-                             const std::optional<std::string>& present) {
-    try {
-      return checked_offset(kind, given, present);
-    } catch (const Malformed& fault) {
-      throw request_error(
-          condition::option_invalid,
-          fmt::format("{} is no offset of this source: {}", excerpt(given), fault.what()),
-          offset_example(kind) + worded("; or have it start as in a new query, with <reset>"));
-    }
-  }
-
   void require_entry(const std::string& source, const std::string& offset) const {
     Tally tally;
     const std::int64_t wanted = file_log_offset({source, offset}).value();
@@ -228,6 +214,17 @@ class OffsetsEditor {
   void settle(const std::string& source, Pending fate) {
     add_pending_steps(plan_, survey_, fate);
     if (fate != Pending::kept && fate != Pending::skipped) return;
+    // Spark's optimizer takes a limit out of a batch with no input, and then misses its state.
+    for (const OperatorSurvey& each : survey_.operators) {
+      if (!kind_of(each.op, each.schema).has_one_key) continue;
+      throw request_error(
+          condition::unfinished_change,
+          fmt::format(
+              "batch {} is not committed, and Spark cannot run a query with a limit on no input",
+              *forecast_.pending),
+          worded("let the query commit that batch; or, if a file or Delta sink lacks it, give "
+                 "<sink>"));
+    }
     const std::string end =
         shortened(pending_end(source).value_or(SourceOffset()).offset.value_or("its start"));
     plan_.losses.push_back(

@@ -108,7 +108,7 @@ class Importer {
 
 }  // namespace
 
-void gather(const OperatorPlan& plan, Merge& rows, PartitionWriter& out,
+void gather(const OperatorPlan& plan, SortedRows& rows, PartitionWriter& out,
             const RewriteOptions& options) {
   std::optional<Importer> importer;
   while (const Record* row = rows.next()) {

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "rewrite/partition_writer.h"
-#include "rewrite/shuffle.h"
+#include "rewrite/sorted_rows.h"
 
 namespace statekeep::rewriting {
 
 /// Imported rows are checked for duplicates here, and get their counts and indexes.
-void gather(const OperatorPlan& plan, Merge& rows, PartitionWriter& out,
+void gather(const OperatorPlan& plan, SortedRows& rows, PartitionWriter& out,
             const RewriteOptions& options);
 
 }  // namespace statekeep::rewriting

@@ -10,7 +10,7 @@
 #include "checkpoint/paths.h"
 #include "operators/deduplication.h"
 #include "operators/join.h"
-#include "rewrite/rewrite_plan.h"
+#include "rewrite/schemas.h"
 #include "rows/ddl.h"
 #include "tables/given_schemas.h"
 
@@ -51,23 +51,6 @@ Table& table_for(OperatorPlan& plan, const Import& import) {
                       "give the import one of " + join(choices, ", "));
 }
 
-SchemaFile declared_json(const Operator& op, const std::string& table) {
-  const Paths paths(op.checkpoint());
-  const std::string path =
-      has_column_families(op)
-          ? join_path(paths.family_schemas(op.id(), default_store),
-                      last_name(op.metadata()->stores.front().schema_paths.back()))
-          : paths.schema(op.id(), table);
-  const std::string bytes = read_metadata_file(*op.checkpoint().file_system(), path).value_or("");
-  return parse_file({path, condition::schema_unreadable}, [&]() -> SchemaFile {
-    if (!has_column_families(op)) return parse_schema_file(bytes);
-    for (const FamilySchema& family : parse_family_schemas(bytes)) {
-      if (family.name == table) return {family.key_json, family.value_json};
-    }
-    throw Malformed("the schema file lacks the column family " + excerpt(table));
-  });
-}
-
 // DDL cannot say which field has the watermark, and few would think to repeat NOT NULL.
 Json inherited(Json type, const Json& old) {
   if (!type.is_object() || !old.is_object() || type.find("fields") == nullptr ||
@@ -100,34 +83,48 @@ void take_given(const std::string& option, const std::optional<std::string>& giv
   type = parse_schema_json(json);
 }
 
-void require_same_kind(const OperatorPlan& plan, const Operator& other, const Layout& layout) {
-  const std::string name = name_of(other, StoreSchema{layout.encoding.key, layout.encoding.value});
-  // Operators that share a format setting store the same rows.
-  const std::string_view setting = operator_kind_named(name).format_setting;
-  if (name != plan.name && (setting.empty() || setting != plan.kind().format_setting)) {
-    throw refusal(fmt::format("its operator {} is {}, not {}", other.id(), name, plan.name),
-                  worded("give <schema_from> a checkpoint of the changed query"),
-                  other.checkpoint().path());
-  }
-  const std::string own = plan.op.batch().offsets.conf_or(setting, "1");
-  if (own == other.batch().offsets.conf_or(setting, "1")) return;
-  throw refusal("its state has another format than the source's",
-                fmt::format("run the changed query afresh with {}={}", setting, own),
-                other.checkpoint().path());
+std::vector<std::string> operator_names(const Checkpoint& checkpoint, const Batch& batch) {
+  std::vector<std::string> names;
+  for (const Operator& op : operators_of(checkpoint, batch))
+    names.push_back(name_of(
+        op, has_column_families(op) ? std::nullopt : actual_schema(op, op.store_names().front())));
+  return names;
 }
 
+// The target gets the source's operators, and the changed query would fail on those.
 void take_from(const Checkpoint& other, const OperatorPlan& plan, Table& table) {
-  const Operator op(other, read_batch(other, std::nullopt), plan.op.id());
-  for (const Layout& layout : op.exists() ? layouts_of(op) : std::vector<Layout>()) {
-    if (layout.family.value_or(layout.store) != table.name) continue;
-    require_same_kind(plan, op, layout);
-    table.new_schema = declared_json(op, table.name);
-    table.to.encoding.key = layout.encoding.key;
-    table.to.encoding.value = layout.encoding.value;
-    return;
+  const Batch batch = read_batch(other, std::nullopt);
+  take_schema_from(Operator(other, batch, plan.op.id()), plan, table);
+  const std::vector<std::string> theirs = operator_names(other, batch);
+  const std::vector<std::string> own = operator_names(plan.op.checkpoint(), plan.op.batch());
+  if (std::ranges::equal(own, theirs, stores_same_rows)) return;
+  throw refusal(fmt::format("its stateful operators are {}, and the source's are {}",
+                            join(theirs, ", "), join(own, ", ")),
+                "use statekeep.spark.migrate(), which adds, removes and renumbers operators",
+                other.path());
+}
+
+// An export numbers repeated names by their positions, so `sum_2` may be another sum in each
+// schema.
+void require_mapping(const std::string& row, const DataType& before, const DataType& after,
+                     const Import& import) {
+  const std::vector<std::string> names = distinct_names(after);
+  std::vector<std::string> unmapped;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::string& name = after.children[i].name;
+    const bool is_repeated = std::ranges::count(before.children, name, &Field::name) > 1 ||
+                             std::ranges::count(after.children, name, &Field::name) > 1;
+    if (is_repeated && !import.mapping.contains(names[i]) &&
+        !import.mapping.contains(row + "." + names[i]))
+      unmapped.push_back(names[i]);
   }
-  throw refusal(fmt::format("it has no schema for {} of operator {}", table.name, plan.op.id()),
-                "run the changed query there for one batch", other.path());
+  if (unmapped.empty()) return;
+  throw refusal(
+      fmt::format("the {} has repeated names, so a match by name may put another aggregate's "
+                  "numbers into {}",
+                  row, join(unmapped, ", ")),
+      worded("use statekeep.spark.migrate(), which goes by the query's code; or give <mapping> the "
+             "column of your rows that holds each of those fields"));
 }
 
 void take_schemas(const OperatorPlan& plan, Table& table, const Import& import) {
@@ -185,14 +182,6 @@ void check_new_schema(const OperatorPlan& plan, const Table& table) {
   if (has_own_last) require_last_field(from.value, to.value);
 }
 
-// After its key or value has changed.
-void refit(const OperatorPlan& plan, Table& table) {
-  RowEncoding& to = table.to.encoding;
-  if (plan.kind().scans_by_prefix) to.prefix_columns = to.key.children.size() - 1;
-  for (auto& [id, schema] : to.avro_value_schemas) schema = to.value;
-  table.to.placement = placement_of(plan.op, {table.name, table.name, to});
-}
-
 void follow_key(const OperatorPlan& plan, const Table& rows, Table& derived) {
   Json key = Json::parse(rows.new_schema->key_json);
   std::vector<Json> fields = key.at("fields").items();
@@ -234,6 +223,10 @@ void add_import(OperatorPlan& plan, const Import& import) {
   if (!import.key_schema && !import.value_schema && !import.schema_from) return;
   take_schemas(plan, table, import);
   check_new_schema(plan, table);
+  if (import.key_schema || import.schema_from)
+    require_mapping("key", table.from.encoding.key, table.to.encoding.key, import);
+  if (import.value_schema || import.schema_from)
+    require_mapping("value", table.from.encoding.value, table.to.encoding.value, import);
   refit(plan, table);
 }
 
@@ -247,7 +240,7 @@ void add_derived_tables(OperatorPlan& plan) {
                       "run one batch on Spark 4.1 or later, which records it");
       }
       derived.is_kept = false;
-      if (!same_layout(table.from.encoding.key, table.to.encoding.key))
+      if (!derived.new_schema && !same_layout(table.from.encoding.key, table.to.encoding.key))
         follow_key(plan, table, derived);
     }
   }

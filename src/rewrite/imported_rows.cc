@@ -45,7 +45,8 @@ std::vector<Field> bind(const OperatorPlan& plan, const Table& table, BoundInput
   input.bind(columns, BoundInput::Needs::all_columns,
              plan.op.is_join()
                  ? worded("; export a join with <store_name>, since <join_side> leaves columns out")
-                 : worded("; to change them, add <key_schema>, <value_schema> or <schema_from>"));
+                 : worded("; to change them, add <key_schema>, <value_schema> or <schema_from>"),
+             table.import->mapping);
   return columns;
 }
 

@@ -42,7 +42,7 @@ std::vector<Item> share_of(const std::vector<Item>& all, Share share) {
 }
 
 bool has_replaced_rows(const OperatorPlan& plan, const Outcome& spread) {
-  const auto done = spread.operators.find(plan.op.id());
+  const auto done = spread.operators.find(plan.id);
   return plan.has_comparable_imports() &&
          (done == spread.operators.end() || !done->second.lacks_replaced_rows);
 }
@@ -89,7 +89,7 @@ Job::Job(const Checkpoint& source, const Location& target, RewriteOptions option
 
 void Job::load_keys() {
   for (const OperatorPlan& plan : rewrite_.operators) {
-    if (!plan.deletions.empty()) keys_.try_emplace(plan.op.id(), plan, options_.storage);
+    if (!plan.deletions.empty()) keys_.try_emplace(plan.id, plan, options_.storage);
   }
 }
 
@@ -184,7 +184,7 @@ Outcome Job::spread(Share share, RunStore& runs) {
     Sorter sorter(runs, std::min(thread_bytes / 4, 256 * mib));
     while (const auto number = take()) {
       const Piece& piece = pieces[*number];
-      const std::int64_t id = piece.plan->op.id();
+      const std::int64_t id = piece.plan->id;
       const KeySet* keys = keys_.contains(id) ? &keys_.at(id) : nullptr;
       if (keys != nullptr) own.operators[id].keys_found.resize(keys->size(), '0');
       const Spreader spreader{*piece.plan, keys, sorter, own.operators[id], options_.stop};
@@ -225,10 +225,10 @@ Outcome Job::gather(Share share, const std::vector<Run>& runs, const Outcome& sp
           changes->note_imported(table, row);
         };
       }
-      Merge rows(runs, bucket_of(plan, partition), thread_bytes / 8);
+      SortedRows rows(plan, runs, bucket_of(plan, partition), thread_bytes / 8);
       rewriting::gather(plan, rows, out, options_);
       target_.require_ours();
-      Outcome::OfOperator& done = own.operators[plan.op.id()];
+      Outcome::OfOperator& done = own.operators[plan.id];
       done.written[partition] = out.finish();
       if (form == Carried::nothing) continue;
       UncommittedWriter next(out, form, target_.shuffle().path);
@@ -272,7 +272,7 @@ void Job::add_notes(const OperatorPlan& plan, const Outcome::OfOperator& done,
   if (done.imported == 0 && std::ranges::any_of(plan.tables, &Table::import)) {
     notes.push_back(fmt::format(
         "No row was imported into operator {}, so what the import replaces is now empty.",
-        plan.op.id()));
+        plan.id));
   }
   const bool takes_changes = plan.has_comparable_imports() && !done.lacks_replaced_rows;
   if (take_choice() != Carried::nothing && !rewrite_.numbering.has_pending &&
@@ -280,7 +280,7 @@ void Job::add_notes(const OperatorPlan& plan, const Outcome::OfOperator& done,
     notes.push_back(fmt::format(
         "If the sink has batch {}, Spark skips it, and the imported rows of operator {} stand "
         "without that batch's changes{}.",
-        rewrite_.batch.id + 1, plan.op.id(),
+        rewrite_.batch.id + 1, plan.id,
         takes_changes
             ? " to the " + counted(done.overridden, "key") + " that the import changed too"
             : ""));
@@ -290,7 +290,7 @@ void Job::add_notes(const OperatorPlan& plan, const Outcome::OfOperator& done,
   for (std::size_t key = 0; key < done.keys_found.size() && missed.size() < shown_max; ++key) {
     if (done.keys_found[key] == '1') continue;
     load_keys();
-    missed.push_back(keys_.at(plan.op.id()).origin_of(key));
+    missed.push_back(keys_.at(plan.id).origin_of(key));
   }
   if (missed.empty()) return;
   notes.push_back(
@@ -305,11 +305,11 @@ RewriteReport Job::finish(const Outcome& outcome, std::vector<std::string> notes
   RewriteReport report{target.path, rewrite_.batch.id, {}, outcome.bytes_spilled, std::move(notes)};
   VerifyOptions checking{.depth = Depth::quick, .threads = threads_, .stop = options_.stop};
   for (const OperatorPlan& plan : rewrite_.operators) {
-    const auto done = outcome.operators.find(plan.op.id());
+    const auto done = outcome.operators.find(plan.id);
     if (done == outcome.operators.end() || std::ssize(done->second.written) != plan.partitions)
       throw misuse_error("a rewrite cannot finish before all of its partitions are written");
     const Outcome::OfOperator& op = done->second;
-    report.operators.push_back({plan.op.id(), plan.name, plan.partitions, op.kept, op.imported,
+    report.operators.push_back({plan.id, plan.name, plan.partitions, op.kept, op.imported,
                                 op.deleted, std::ranges::count(op.keys_found, '0')});
     add_notes(plan, op, report.notes);
     write_operator_files(plan, target, options_.partitions);

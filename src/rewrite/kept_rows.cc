@@ -8,6 +8,7 @@
 #include "io/companions.h"
 #include "query/diagnosis.h"
 #include "rewrite/spreading.h"
+#include "rewrite/table_writer.h"
 #include "rewrite/uncommitted.h"
 #include "rows/row_encoder.h"
 #include "versions/families.h"
@@ -78,6 +79,7 @@ class StoreSpreader {
 
     RowDecoder decoder;
     RowEncoder encoder;
+    std::optional<TableWriter> migrated;
   };
 
   void find_tables(const OpenVersion& opened) {
@@ -89,6 +91,12 @@ class StoreSpreader {
       if (!prefix) continue;
       Route route{table, {}, RowDecoder(table.from.encoding), RowEncoder(table.to.encoding)};
       append_be(route.tag, static_cast<std::uint16_t>(i));
+      if (table.new_key) {
+        route.migrated.emplace(
+            plan_, table, [this, tag = route.tag](const Table&, const Record& row) {
+              spreader_.sorter.add(bucket_, key_.assign(tag).append(row.key), row.value);
+            });
+      }
       routes_.emplace(family_of(*prefix), std::move(route));
     }
   }
@@ -141,6 +149,33 @@ class StoreSpreader {
                   folder_.path);
   }
 
+  void spread_migrated(Route& route, ByteView key, ByteView stored_value) {
+    const Table& table = route.table;
+    ByteView rest = folder_.row_checksums.plain(stored_value, buffer_);
+    const bool is_list = table.from.encoding.is_list;
+    ByteView value = is_list ? route.decoder.next_item(rest) : route.decoder.value(rest);
+    int partition = plan_.places_keys ? new_partition(table, key) : partition_;
+    const auto project = [&] {
+      const ByteView new_key = table.new_key->apply(key, value, new_key_);
+      if (table.changes_keys()) {
+        partition =
+            partition_of(table.to.placement.hash(table.to.encoding.key, new_key), plan_.partitions);
+      }
+      route.migrated->start_row(new_key);
+      route.migrated->add_value(table.new_value->apply(key, value, value_));
+      while (is_list && !rest.empty())
+        route.migrated->add_value(
+            table.new_value->apply(key, route.decoder.next_item(rest), value_));
+    };
+    try {
+      project();
+    } catch (const Malformed& fault) {
+      throw blamed(migration_blame(plan_), fault);
+    }
+    bucket_ = bucket_of(plan_, partition, rows_);
+    route.migrated->end_row();
+  }
+
   void spread_row(const Record& row) {
     Route& route = route_of(row.key);
     const Table& table = route.table;
@@ -149,7 +184,8 @@ class StoreSpreader {
     route.decoder.release();
     // Replaced rows go where imported ones do, so that the two can be compared.
     const bool places_key = plan_.places_keys || !table.is_kept;
-    const bool needs_key = places_key || converts_ || spreader_.deletions != nullptr;
+    const bool needs_key =
+        places_key || converts_ || route.migrated || spreader_.deletions != nullptr;
     const ByteView key = needs_key ? route.decoder.key(stored) : ByteView();
     Outcome::OfOperator& outcome = spreader_.outcome;
     const bool is_deleted =
@@ -157,6 +193,10 @@ class StoreSpreader {
         spreader_.deletions->matches(table, key, table.is_kept ? outcome.keys_found : unreported_);
     if (!table.is_index && rows_ == Rows::target) ++(is_deleted ? outcome.deleted : outcome.kept);
     if (is_deleted) return;
+    if (route.migrated) {
+      spread_migrated(route, key, row.value);
+      return;
+    }
 
     key_.assign(route.tag).append(table.prefix);
     ByteView value = row.value;
@@ -188,6 +228,8 @@ class StoreSpreader {
   bool converts_;
   std::string unreported_;  ///< Stands in for `keys_found` where rows are replaced anyway.
   std::map<std::uint16_t, Route> routes_;
+  Bucket bucket_ = 0;  ///< Of the migrated row that is being written.
+  std::string new_key_;
   std::string key_;
   std::string value_;
   std::string buffer_;

@@ -10,7 +10,7 @@
 #include "checkpoint/journal.h"
 #include "io/checked_file.h"
 #include "io/companions.h"
-#include "query/restart.h"
+#include "query/progress.h"
 #include "rewrite/metadata_files.h"
 #include "rewrite/rescue.h"
 
@@ -127,12 +127,20 @@ void copy_checked(const Checkpoint& source, const std::string& from, const Locat
 
 void copy_sources(const Checkpoint& source, const LogPlan& plan, const Location& target) {
   std::vector<std::string> files = files_under(*source.file_system(), Paths(source).sources());
+  const std::size_t start = join_path(Paths(source).sources(), "").size();
+  const auto folder_of = [&](const std::string& path) {
+    return path.substr(start, path.find('/', start) - start);
+  };
   std::erase_if(files, [&](const std::string& path) {
     return plan.left_out.contains(path) ||
+           (plan.source_folders && !plan.source_folders->contains(folder_of(path))) ||
            (last_name(path).starts_with('.') && owner_of(last_name(path)));
   });
   const auto place_of = [&](const std::string& path) {
-    return join_path(target.path, path.substr(join_path(source.path(), "").size()));
+    const std::string folder = folder_of(path);
+    return join_path(Paths(target.path).sources(),
+                     plan.source_folders ? plan.source_folders->at(folder) : folder) +
+           path.substr(start + folder.size());
   };
   TaskGroup tasks(Pool::io, std::max({4, source.file_system()->concurrent_requests(),
                                       target.file_system->concurrent_requests()}));
@@ -149,10 +157,17 @@ void copy_sources(const Checkpoint& source, const LogPlan& plan, const Location&
   for (const std::string& folder : folders) target.file_system->sync_folder(folder);
 }
 
-}  // namespace
+std::vector<SourceOffset> migrated_sources(const OffsetEntry& entry, const Migration& migration) {
+  std::vector<SourceOffset> lines;
+  for (const SourceMigration& source : migration.sources) {
+    const SourceOffset* old = source.from ? line_of(entry, *source.from) : nullptr;
+    lines.push_back({source.source, old == nullptr ? source.offset : old->offset});
+  }
+  return lines;
+}
 
-LogPlan plan_logs(const Checkpoint& source, const RewritePlan& rewrite,
-                  const RewriteOptions& options, std::vector<std::string>& notes) {
+LogPlan plan_source_logs(const Checkpoint& source, const RewritePlan& rewrite,
+                         const RewriteOptions& options, std::vector<std::string>& notes) {
   const BatchId id = rewrite.batch.id;
   const Checkpoint view = viewed(source);
   QueryFiles files = read_query_files(view, std::nullopt);
@@ -179,6 +194,23 @@ LogPlan plan_logs(const Checkpoint& source, const RewritePlan& rewrite,
   for (BatchId each = std::max<BatchId>(plan.numbering.last - 1, 0);
        each <= plan.numbering.last_begun(); ++each)
     plan.offsets[each] = text;
+  return plan;
+}
+
+}  // namespace
+
+LogPlan plan_logs(const Checkpoint& source, const RewritePlan& rewrite,
+                  const RewriteOptions& options, std::vector<std::string>& notes) {
+  LogPlan plan = plan_source_logs(source, rewrite, options, notes);
+  if (!options.migration) return plan;
+  plan.source_folders = options.migration->source_folders;
+  // Spark hands a source the last batch's range again, and a file source with a new path would
+  // refuse those files. So that range is left empty.
+  const std::string last = plan.offsets.at(plan.numbering.last);
+  for (auto& [id, text] : plan.offsets) {
+    const OffsetEntry entry = parse_offset_entry(id < plan.numbering.last ? last : text);
+    text = with_sources(text, migrated_sources(entry, *options.migration));
+  }
   return plan;
 }
 

@@ -16,6 +16,8 @@ struct LogPlan {
   // Paths under the source's `sources/`.
   std::set<std::string> left_out;
   std::set<std::string> respelled;
+  /// If set, only these of its folders are kept, under their new names.
+  std::optional<std::map<std::string, std::string>> source_folders;
 };
 
 /// Adds notes. Throws if the query could not go on from the batch, or if its sink would get output

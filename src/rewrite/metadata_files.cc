@@ -33,8 +33,7 @@ void write_family_schemas(const OperatorPlan& plan, const Location& target, Stor
       }
       bytes = format_family_schemas(families);
     }
-    const std::string to =
-        join_path(Paths(target.path).family_schemas(plan.op.id(), store.name), name);
+    const std::string to = join_path(Paths(target.path).family_schemas(plan.id, store.name), name);
     write(target, to, bytes);
     uri = uri_in_place_of(uri, to);
   }
@@ -63,24 +62,24 @@ void write_operator_files(const OperatorPlan& plan, const Location& target,
   const Paths to(target.path);
   for (const Table& table : plan.tables) {
     if (!table.has_schema || has_column_families(op)) continue;
-    write(target, to.schema(op.id(), table.name),
+    write(target, to.schema(plan.id, table.name),
           table.new_schema ? format_schema_file(*table.new_schema)
                            : read_sound(op.checkpoint(), from.schema(op.id(), table.name)));
   }
-  if (!op.metadata()) return;
-  OperatorMetadata metadata = *op.metadata();
+  if (!plan.metadata) return;
+  OperatorMetadata metadata = *plan.metadata;
   for (StoreMetadata& store : metadata.stores) {
     store.partitions = partitions.value_or(op.shuffle_partitions(op.batch()));
     if (plan.kind().scans_by_prefix)
       store.prefix_columns = static_cast<int>(plan.tables.front().to.encoding.prefix_columns);
     write_family_schemas(plan, target, store);
   }
-  std::string path = to.operator_metadata_v1(op.id());
+  std::string path = to.operator_metadata_v1(plan.id);
   for (const BatchId first :
        numbered_files(*op.checkpoint().file_system(), from.operator_metadata_v2(op.id()))) {
-    if (first <= op.batch().id) path = join_path(to.operator_metadata_v2(op.id()), first);
+    if (first <= op.batch().id) path = join_path(to.operator_metadata_v2(plan.id), first);
   }
-  write(target, path, format_operator_metadata(op.id(), metadata));
+  write(target, path, format_operator_metadata(plan.id, metadata));
 }
 
 void write_commit(const Checkpoint& source, const RewritePlan& rewrite, const Location& target,

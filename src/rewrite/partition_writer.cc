@@ -19,7 +19,7 @@ PartitionWriter::PartitionWriter(const RewritePlan& rewrite, const OperatorPlan&
     Output& output = outputs_.emplace_back();
     output.store = store;
     output.folder = {.files = {target.file_system},
-                     .path = Paths(target.path).store(plan.op.id(), partition, store),
+                     .path = Paths(target.path).store(plan.id, partition, store),
                      .provider = plan.provider,
                      .merge_delimiter = rewrite.batch.offsets.merge_delimiter(),
                      .value_sizes = ValueSizes::as_written,

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "base/wording.h"
-#include "checkpoint/inference.h"
 #include "checkpoint/journal.h"
 #include "checkpoint/paths.h"
 #include "format/codec.h"
@@ -33,8 +32,8 @@ OperatorPlan& chosen(std::vector<OperatorPlan>& plans, std::optional<std::int64_
   if (!id && plans.size() == 1) return plans[0];
   std::vector<std::string> known;
   for (OperatorPlan& plan : plans) {
-    if (plan.op.id() == id) return plan;
-    known.push_back(fmt::format("{} ({})", plan.op.id(), plan.name));
+    if (plan.id == id) return plan;
+    known.push_back(fmt::format("{} ({})", plan.id, plan.name));
   }
   if (known.empty()) throw refusal("the query has no stateful operator", "check the source's path");
   throw request_error(
@@ -60,6 +59,11 @@ void require_keys(const OperatorPlan& plan) {
   }
 }
 
+bool places_anew(const OperatorPlan& plan) {
+  return std::ranges::any_of(plan.tables, &Table::import) ||
+         std::ranges::any_of(plan.tables, &Table::changes_keys);
+}
+
 void choose_placement(OperatorPlan& plan, const Batch& after, bool becomes_strict) {
   std::optional<StoreSchema> before;
   std::optional<StoreSchema> now;
@@ -77,7 +81,7 @@ void choose_placement(OperatorPlan& plan, const Batch& after, bool becomes_stric
   plan.places_keys = !is_global && (moves || (becomes_strict && !plan.kind().is_always_strict)) &&
                      std::ranges::any_of(plan.tables, &Table::is_kept);
   if (plan.places_keys || !plan.deletions.empty()) require_keys(plan);
-  const bool needs_rule = plan.places_keys || std::ranges::any_of(plan.tables, &Table::import);
+  const bool needs_rule = plan.places_keys || places_anew(plan);
   if (needs_rule && !plan.kind().has_known_placement) {
     throw refusal(fmt::format("how operator {} ({}) places its keys is not known", op.id(),
                               excerpt(plan.name)),
@@ -154,7 +158,8 @@ void choose_confs(RewritePlan& rewrite, const Checkpoint& source, const RewriteO
     rewrite.confs[conf::encoding] = "unsaferow";
 }
 
-void add_operators(RewritePlan& rewrite, const Checkpoint& source, const RewriteOptions& options) {
+void add_source_operators(RewritePlan& rewrite, const Checkpoint& source,
+                          const RewriteOptions& options) {
   for (const std::int64_t id : operator_ids(source)) {
     const Operator op(source, rewrite.batch, id);
     const bool is_reset = std::ranges::count(options.reset_operators, id) > 0;
@@ -164,18 +169,30 @@ void add_operators(RewritePlan& rewrite, const Checkpoint& source, const Rewrite
           id));
     }
     if (!op.exists() && !(op.never_ran() && is_reset)) continue;
-    const auto schema =
-        has_column_families(op) ? std::nullopt : actual_schema(op, op.store_names().front());
-    OperatorPlan plan{op, name_of(op, schema)};
-    add_tables(plan, is_reset);
-    choose_provider(plan, options);
-    rewrite.operators.push_back(std::move(plan));
+    rewrite.operators.push_back(plan_operator(op, is_reset));
   }
+}
+
+void add_operators(RewritePlan& rewrite, const Checkpoint& source, const RewriteOptions& options) {
+  if (!options.migration) {
+    add_source_operators(rewrite, source, options);
+  } else if (options.reset_operators.empty() && options.deletions.empty()) {
+    rewrite.operators = migrated_operators(source, rewrite.batch, *options.migration);
+  } else {
+    throw request_error(condition::option_conflict,
+                        worded("a migration cannot go with <reset_operator> or <delete_keys>"),
+                        "migrate first, and rewrite its target");
+  }
+  for (OperatorPlan& plan : rewrite.operators) choose_provider(plan, options);
   for (const std::int64_t id : options.reset_operators) chosen(rewrite.operators, id);
   for (const Import& import : options.imports)
     add_import(chosen(rewrite.operators, import.operator_id), import);
   for (const KeyDeletion& deletion : options.deletions)
     chosen(rewrite.operators, deletion.operator_id).deletions.push_back(&deletion.keys);
+  for (OperatorPlan& plan : rewrite.operators) {
+    add_derived_tables(plan);
+    add_projections(plan);
+  }
 }
 
 }  // namespace
@@ -210,12 +227,9 @@ RewritePlan::RewritePlan(const Checkpoint& source, BatchId batch_id, const Rewri
   const bool becomes_strict = std::ranges::any_of(operators, [&](const OperatorPlan& plan) {
     return !has_strict_placement(plan.op) &&
            (plan.op.shuffle_partitions(after) != plan.op.shuffle_partitions(batch) ||
-            std::ranges::any_of(plan.tables, &Table::import));
+            places_anew(plan));
   });
-  for (OperatorPlan& plan : operators) {
-    add_derived_tables(plan);
-    choose_placement(plan, after, becomes_strict);
-  }
+  for (OperatorPlan& plan : operators) choose_placement(plan, after, becomes_strict);
   if (!becomes_strict) return;
   confs[conf::strict_distribution] = "true";
   notes.emplace_back(

@@ -7,6 +7,7 @@
 #include "format/schema_file.h"
 #include "format/zip_metadata.h"
 #include "query/going_back.h"
+#include "rewrite/projection.h"
 #include "statekeep/rewrite.h"
 
 namespace statekeep::rewriting {
@@ -37,12 +38,22 @@ struct Table {
   bool is_kept = true;
   const Import* import = nullptr;
   std::optional<SchemaFile> new_schema;
+
+  const TableMigration* migration = nullptr;
+  std::optional<Projection> new_key;  ///< Both or neither, for the rows that are kept.
+  std::optional<Projection> new_value;
+  std::optional<std::vector<Combine>> combine;
+
+  bool changes_keys() const { return new_key && !new_key->keeps_key(); }
 };
 
 struct OperatorPlan {
-  Operator op;
+  Operator op;  ///< The source's; for a new one, that of the migration's planned checkpoint.
   std::string name;
-  Provider provider = Provider::hdfs;  ///< The target's.
+  std::int64_t id = op.id();  ///< In the target.
+  bool is_new = false;
+  std::optional<OperatorMetadata> metadata = op.metadata();  ///< For the target.
+  Provider provider = Provider::hdfs;                        ///< The target's.
   int partitions_before = 0;
   int partitions = 0;
   std::optional<int> zip_version;  ///< Nothing if no zip of the source's tells.
@@ -79,8 +90,16 @@ Error refusal(std::string cause, std::string next_step, std::string file = {});
 /// For a file that does not hold what the rewrite wrote to it.
 Error unsound_storage(std::string file, std::string cause);
 
-/// The operator's stores or families, all to be kept as they are.
-void add_tables(OperatorPlan& plan, bool is_reset);
+/// For rows that do not fit the new query.
+Blame migration_blame(const OperatorPlan& plan);
+
+/// With its stores or families, all to be kept as they are.
+OperatorPlan plan_operator(const Operator& op, bool is_reset);
+
+std::vector<OperatorPlan> migrated_operators(const Checkpoint& source, const Batch& batch,
+                                             const Migration& migration);
+/// Once it is known which tables are kept.
+void add_projections(OperatorPlan& plan);
 
 /// Adds the tables of the families that it lacks: these, and those of any run up to that batch.
 void add_other_families(OperatorPlan& plan, std::set<std::string> names, BatchId last);

@@ -18,7 +18,8 @@ void account_for_source(const Checkpoint& source, const RewritePlan& rewrite, Ba
   // The user has given up all that such an operator had.
   std::erase_if(found, [&](const Unaccounted& each) {
     return std::ranges::any_of(rewrite.operators, [&](const OperatorPlan& plan) {
-      return plan.op.id() == each.operator_id && std::ranges::none_of(plan.tables, &Table::is_kept);
+      return !plan.is_new && plan.op.id() == each.operator_id &&
+             std::ranges::none_of(plan.tables, &Table::is_kept);
     });
   });
   for (const Unaccounted& each : found) {
@@ -35,7 +36,7 @@ void account_for_source(const Checkpoint& source, const RewritePlan& rewrite, Ba
   };
   note(Kind::foreign, "no file of Spark's");
   if (!goes_back) note(Kind::later_state, "state of a batch that the target's logs do not have");
-  if (operators.empty()) {
+  if (operators.empty() && rewrite.operators.empty()) {
     notes.push_back(fmt::format(
         "No operator has state in {}. Unless the query is stateless, that folder was lost.",
         Paths(source).state()));

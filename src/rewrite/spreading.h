@@ -18,7 +18,7 @@ enum class Rows : std::uint8_t {
 
 inline Bucket bucket_of(const OperatorPlan& plan, int partition, Rows rows = Rows::target) {
   static_assert(partitions_max < 1U << 24U);
-  return static_cast<Bucket>(plan.op.id()) << 32U | static_cast<Bucket>(rows) << 24U |
+  return static_cast<Bucket>(plan.id) << 32U | static_cast<Bucket>(rows) << 24U |
          static_cast<Bucket>(partition);
 }
 

@@ -131,7 +131,10 @@ void add_stores(OperatorPlan& plan) {
 
 }  // namespace
 
-void add_tables(OperatorPlan& plan, bool is_reset) {
+OperatorPlan plan_operator(const Operator& op, bool is_reset) {
+  const auto schema =
+      has_column_families(op) ? std::nullopt : actual_schema(op, op.store_names().front());
+  OperatorPlan plan{op, name_of(op, schema)};
   if (plan.op.batch().commit.checkpoint_format == 2) plan.zip_version = zip_version_of(plan.op);
   if (has_column_families(plan.op)) {
     // Damage may be the very reason for a reset or an import. A kept row's read reports it.
@@ -142,6 +145,7 @@ void add_tables(OperatorPlan& plan, bool is_reset) {
   }
   plan.is_reset = is_reset;
   for (Table& table : plan.tables) table.is_kept = !is_reset;
+  return plan;
 }
 
 void add_other_families(OperatorPlan& plan, std::set<std::string> names, BatchId last) {

@@ -87,7 +87,11 @@ Carried choose_carried(const Checkpoint& source, const RewritePlan& rewrite,
                        const RewriteOptions& options, std::vector<std::string>& notes) {
   const BatchId id = rewrite.batch.id + 1;
   const std::vector<StoreFiles> stores = uncommitted_files(source, rewrite);
-  if (std::ranges::all_of(stores, &Listing::empty, &StoreFiles::files)) return Carried::nothing;
+  if (std::ranges::all_of(stores, &Listing::empty, &StoreFiles::files)) {
+    // Nothing shows whether the sink has the batch, and then new operators need its version.
+    const bool has_only_new = std::ranges::all_of(rewrite.operators, &OperatorPlan::is_new);
+    return has_only_new ? form_of_empty_batch(rewrite) : Carried::nothing;
+  }
 
   // A sink takes a batch only after all of its tasks have committed their state.
   const auto lacking = std::ranges::find_if(
@@ -98,6 +102,15 @@ Carried choose_carried(const Checkpoint& source, const RewritePlan& rewrite,
                     "left out, and Spark runs it again.",
                     id, lacking->folder.path));
     return Carried::nothing;
+  }
+  if (options.migration && !options.imports.empty() && !options.accept_sink_effects) {
+    throw request_error(
+        condition::sink_effects,
+        fmt::format("batch {} is not committed, and a transform sees only committed state. A sink "
+                    "that has that batch would make Spark skip it, and its changes would be lost",
+                    id),
+        worded("let the old query commit that batch; or, if the sink does not have it, add "
+               "<accept_sink_effects=true>"));
   }
   if (const OperatorPlan* changed = operator_with_new_schema(rewrite)) {
     const std::string cause = fmt::format(

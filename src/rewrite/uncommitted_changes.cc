@@ -1,5 +1,6 @@
 #include "rewrite/uncommitted_changes.h"
 
+#include "rewrite/sorted_rows.h"
 #include "rewrite/spreading.h"
 #include "rows/unsafe_row.h"
 
@@ -12,9 +13,9 @@ const Table& table_of(const OperatorPlan& plan, const Record& sorted) {
 
 // Calls visit(table, key, before, after) for each row that differs. Imported rows are passed over.
 template <class Visit>
-void compare(const OperatorPlan& plan, Merge& before, Merge& after, bool of_kept_tables,
+void compare(const OperatorPlan& plan, SortedRows& before, SortedRows& after, bool of_kept_tables,
              const Visit& visit) {
-  const auto next_of = [&](Merge& rows) {
+  const auto next_of = [&](SortedRows& rows) {
     const Record* row = rows.next();
     while (row != nullptr && table_of(plan, *row).is_kept != of_kept_tables) row = rows.next();
     return row;
@@ -53,8 +54,9 @@ UncommittedChanges::UncommittedChanges(const OperatorPlan& plan, int partition,
   }
   const Bucket replaced = bucket_of(plan, partition, Rows::replaced);
   {
-    Merge before(runs, replaced, buffer_bytes / 2);
-    Merge after(runs, bucket_of(plan, partition, Rows::replaced_uncommitted), buffer_bytes / 2);
+    SortedRows before(plan, runs, replaced, buffer_bytes / 2);
+    SortedRows after(plan, runs, bucket_of(plan, partition, Rows::replaced_uncommitted),
+                     buffer_bytes / 2);
     compare(plan, before, after, false, [&](const Table& table, ByteView key, auto old, auto now) {
       groups_[group_of(table, key)].changes.push_back({&table, std::string(key),
                                                        std::optional<std::string>(old),
@@ -89,8 +91,9 @@ void UncommittedChanges::note_imported(const Table& table, const Record& row) {
 }
 
 std::int64_t UncommittedChanges::write_to(UncommittedWriter& out) {
-  Merge before(runs_, bucket_of(plan_, partition_), buffer_bytes_ / 2);
-  Merge after(runs_, bucket_of(plan_, partition_, Rows::kept_uncommitted), buffer_bytes_ / 2);
+  SortedRows before(plan_, runs_, bucket_of(plan_, partition_), buffer_bytes_ / 2);
+  SortedRows after(plan_, runs_, bucket_of(plan_, partition_, Rows::kept_uncommitted),
+                   buffer_bytes_ / 2);
   compare(plan_, before, after, true, [&](const Table& table, ByteView key, auto old, auto now) {
     out.change(table, key, old, now);
   });

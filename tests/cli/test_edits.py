@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.cli import forging
 from tests.cli.rewriting import SOUND, rewrite, sound, state, tables
 from tests.cli.support import lines, rows, run
 
@@ -353,3 +354,37 @@ def test_an_error_gives_only_the_advice_of_its_own_format(columns, golden):
         message = imported(golden, text, code=2)
         is_advised = name == ("CSV" if columns == ["other"] else "JSON Lines")
         assert [each for each in files if each in message] == [name] * is_advised
+
+
+def test_repeated_names_need_a_mapping_under_a_new_schema(tmp_path):
+    value = (("sum", "long"), ("sum", "long"), ("count", "long"))
+    source = forging.checkpoint_of(
+        tmp_path / "source", [(forging.row(b"k"), forging.row(42, 4200, 2))], value=value
+    )
+    run("read", source, "-o", tmp_path / "rows.parquet")
+    words = ["--import", tmp_path / "rows.parquet"]
+    assert rows(rewrite(source, *words)) == rows(source)
+
+    for schema in (
+        f"--schema-from={source}",
+        "--value-schema=sum BIGINT, sum BIGINT, count BIGINT",
+    ):
+        refused = run(
+            "rewrite", source, tmp_path / "no", *words, schema, "--mapping=sum=sum_2", code=2
+        )
+        assert "into sum_2" in refused.stderr
+        swapped = rewrite(source, *words, schema, "--mapping=sum=sum_2", "--mapping=sum_2=sum")
+        assert rows(swapped)[0]["value"] == {"sum": 4200, "sum_2": 42, "count": 2}
+
+    # The one sum that is left may be either of the old two.
+    fewer = "--value-schema=sum BIGINT, count BIGINT"
+    assert "repeated names" in run("rewrite", source, tmp_path / "no", *words, fewer, code=2).stderr
+    assert "'total' is missing" in run(
+        "rewrite", source, tmp_path / "no", *words, fewer, "--mapping=sum=total", code=2
+    ).stderr.replace('"', "'")
+
+
+def test_a_schema_from_a_query_with_other_operators_is_refused(golden):
+    source, trial = golden("changelog_aggregation"), golden("changelog_multi_operator")
+    words = ["rewrite", source, source.with_name("no"), "--import=x", "--schema-from", trial]
+    assert "stateStoreSave, dedupe" in run(*words, code=2).stderr

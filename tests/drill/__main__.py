@@ -1,6 +1,7 @@
 """Causes incidents under real queries, and has Spark judge our verdicts and our advice."""
 
 import argparse
+import json
 import os
 import shutil
 import sys
@@ -34,25 +35,40 @@ def main():
     parser.add_argument("--first", type=int, default=0, metavar="SEED")
     parser.add_argument("--count", type=int, help="by default 500 on Spark 4.1, and otherwise 50")
     parser.add_argument("--seeds", type=int, nargs="+", metavar="SEED", help="only these")
-    parser.add_argument("--runbook", action="store_true", help="try its hand edits instead")
+    parser.add_argument("--runbook", action="store_true", help="only its cures")
+    parser.add_argument(
+        "--changes", nargs="?", const="", metavar="REGEX", help="only changed queries"
+    )
     parser.add_argument("--extension", action="store_true", help="run the queries with ours")
     args = parser.parse_args()
-    if not set(args.releases) <= set(setups.RELEASES):
+    if args.changes is None and not set(args.releases) <= set(setups.RELEASES):
         parser.error(f"choose releases from {', '.join(setups.RELEASES)}")
     os.environ["STATEKEEP_BIN"] = str(programs.BIN)  # workers run in another folder
 
     has_failed = False
     for release in args.releases or ([setups.QUICK_RELEASE] if args.quick else setups.RELEASES):
-        count = args.count or (setups.QUICK_DRILLS if args.quick else setups.RELEASES[release])
-        seeds = [] if args.runbook else args.seeds or range(args.first, args.first + count)
+        count = args.count or (
+            setups.QUICK_DRILLS if args.quick else setups.RELEASES.get(release, 0)
+        )
+        is_whole = not (args.runbook or args.seeds or args.count or args.changes is not None)
+        seeds = args.seeds or list(range(args.first, args.first + count))
+        seeds = [] if args.runbook or args.changes is not None else seeds
+        changes = (setups.QUICK_CHANGES if args.quick else "") if is_whole else args.changes
+        with_runbook = args.runbook or (is_whole and not args.quick)
+        has_connectors = not args.quick and (with_runbook or seeds)
         if args.extension:
             jars.build([release[:3]])
             os.environ["STATEKEEP_DRILL_JAR"] = str(jars.jar_for(release))
-        if not args.quick:
+        if has_connectors:
             fetch_connectors(release)
         scratch = Path(tempfile.mkdtemp(prefix="statekeep-drill-"))
-        words = ["-m", "tests.drill.worker", "" if args.quick else JARS, *map(str, seeds)]
-        if sparks.run(release, *words, cwd=scratch, check=False).returncode == 0:
+        job = [str(JARS) if has_connectors else "", seeds, with_runbook, changes, args.first]
+        if (
+            sparks.run_with_statekeep(
+                release, "-m", "tests.drill.worker", json.dumps(job), cwd=scratch
+            )
+            == 0
+        ):
             shutil.rmtree(scratch)
         else:
             has_failed = True

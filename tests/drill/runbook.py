@@ -1,6 +1,6 @@
 """The runbook's cures that no finding prints: Spark gives the error, and goes on after the cure."""
 
-import functools
+import contextlib
 import os
 import re
 import shutil
@@ -8,16 +8,18 @@ import subprocess
 import uuid
 
 from pyspark.errors import StreamingQueryException
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+import statekeep.spark
 from tests.cli.checking import kinds, verify
 from tests.cli.support import BIN
 from tests.golden.generator import settings
 from tests.interop.session import session_with, unload_stores
 from tools.environment import ROOT
 
+from .changing import union
 from .pipeline import LONG_AGO
+from .setups import DELTA
 
 RUNBOOK = (ROOT / "docs/runbook.md").read_text()
 
@@ -67,14 +69,33 @@ class Kafka(Files):
         rows = self.query.session.readStream.format("kafka").options(**options).load()
         return rows.selectExpr("CAST(value AS STRING)")
 
-    def make_anew(self):
-        jvm = self.query.spark._jvm
+    @contextlib.contextmanager
+    def admin(self):
+        kafka = self.query.spark._jvm.org.apache.kafka
         options = {"bootstrap.servers": self.query.kafka["kafka.bootstrap.servers"]}
-        admin = jvm.org.apache.kafka.clients.admin.AdminClient.create(
-            jvm.java.util.HashMap(options)
+        admin = kafka.clients.admin.AdminClient.create(
+            self.query.spark._jvm.java.util.HashMap(options)
         )
-        admin.deleteTopics([self.place.name]).all().get()
+        yield admin, kafka
         admin.close()
+
+    def make_anew(self):
+        with self.admin() as (admin, _):
+            admin.deleteTopics([self.place.name]).all().get()
+
+    def delete_records_before(self, offset):
+        jvm = self.query.spark._jvm
+        with self.admin() as (admin, kafka):
+            # Py4J cannot call a static method that shares its name with another.
+            arguments = self.query.spark.sparkContext._gateway.new_array(jvm.Object, 1)
+            arguments[0] = offset
+            records = jvm.org.apache.commons.lang3.reflect.MethodUtils.invokeStaticMethod(
+                kafka.clients.admin.RecordsToDelete._java_lang_class, "beforeOffset", arguments
+            )
+            wanted = jvm.java.util.HashMap(
+                {kafka.common.TopicPartition(self.place.name, 0): records}
+            )
+            admin.deleteRecords(wanted).all().get()
 
 
 def counted(rows):
@@ -97,7 +118,7 @@ class Query:
         def collect(rows, _):
             self.counts |= dict(map(tuple, rows.collect()))
 
-        rows = functools.reduce(DataFrame.union, [source.read() for source in sources])
+        rows = union(*(source.read() for source in sources))
         writer = of(rows).writeStream.outputMode("update").foreachBatch(collect)
         running = writer.option("checkpointLocation", str(self.checkpoint)).start()
         try:
@@ -123,20 +144,16 @@ class Query:
         else:
             raise AssertionError(f"Spark did not fail with {quotation}")
 
-    def paste(self, words, restart="yes"):
-        """Runs the block of the runbook that has these words, on this query's last two batches."""
+    def paste(self, words, replacements=()):
+        """Runs the block of the runbook that has these words."""
         [block] = [text for text in re.findall(r"(?m)(?:^    .*\n)+", RUNBOOK) if words in text]
-        last = max(int(path.name) for path in self.checkpoint.glob("offsets/[0-9]*"))
-        names = {"10": last - 1, "11": last, "CHECKPOINT": self.checkpoint}
-        names |= {"NEW": self.folder / "new", "SCRATCH": self.folder / "scratch/checkpoint"}
-        block = re.sub(rf"\b({'|'.join(names)})\b", lambda name: str(names[name[0]]), block)
+        for old, new in [("CHECKPOINT", self.checkpoint), *replacements]:
+            block = block.replace(old, str(new))
         for path in self.checkpoint.rglob("*"):
             os.utime(path, (LONG_AGO, LONG_AGO))  # or the query seems to be running
         variables = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
         subprocess.run(["sh", "-ec", block], env=variables, capture_output=True, check=True)
-        if names["NEW"].exists():
-            self.checkpoint = names["NEW"]
-        assert verify(self.checkpoint, code=(0, 1))["restart"] == restart
+        assert verify(self.checkpoint)["restart"] == "yes"
 
 
 def source_added(query):
@@ -146,33 +163,112 @@ def source_added(query):
     query.fails_with(
         "There are [1] sources in the checkpoint offsets and now there are [2]", old, new
     )
-    query.paste("printf")
-    assert query.run(old, new) == {"a": 7, "b": 3, "c": 1}
+    query.paste("--add-source")
+    assert query.run(new, old) == {"a": 7, "b": 3, "c": 1}
 
 
 def source_dropped(query):
     kept, dropped = Files(query), Files(query)
-    query.after_three_batches(kept, dropped)
+    query.after_three_batches(dropped, kept)
     kept.add("a", "c")
-    query.paste("sed -z")
+    query.paste("--remove-source")
     assert query.run(kept) == {"a": 13, "b": 6, "c": 1}
 
 
-def made_anew(query, source, quotation):
+def made_anew(query, source, quotation, *cure):
     query.after_three_batches(source)
     source.make_anew()
     source.add("a", "c")
     query.fails_with(quotation, source)
-    query.paste("3s/")
+    query.paste(*cure)
     assert query.run(source) == {"a": 7, "b": 3, "c": 1}
 
 
 def topic_made_anew(query):
-    made_anew(query, Kafka(query), "offset was changed from … to …")
+    topic = Kafka(query)
+    made_anew(
+        query, topic, "offset was changed from … to …", '"orders"', [("orders", topic.place.name)]
+    )
+
+
+def topic_reset(query):
+    made_anew(query, Kafka(query), "offset was changed from … to …", "--reset")
+
+
+def records_aged_out(query):
+    topic = Kafka(query)
+    query.after_three_batches(topic)
+    topic.add("x", "y")
+    topic.add("a", "c")
+    topic.delete_records_before(11)
+    query.fails_with("Cannot fetch offset", topic)
+    query.paste('"orders"', [("orders", topic.place.name), ('"0": 0', '"0": 11')])
+    assert query.run(topic) == {"a": 7, "b": 3, "c": 1}
+
+
+def topic_bootstrapped(query):
+    topic = Kafka(query)
+    topic.add("a", "a", "a", "c")
+    history = query.session.createDataFrame([("a",)] * 1000, "value STRING")
+    offsets = {0: {topic.place.name: {0: 2}}}
+    statekeep.spark.init(
+        counted(topic.read()),
+        query.checkpoint,
+        state=history,
+        offsets=offsets,
+        output_mode="update",
+    )
+    assert query.run(topic) == {"a": 1001, "c": 1}
+
+
+def table_versions_skipped(query):
+    table = Delta(query)
+    query.after_three_batches(table)
+    table.add("x")
+    table.add("a", "c")
+    statekeep.open(query.checkpoint).offsets(source=0, set={"reservoirVersion": 4}).apply(
+        force=True
+    )
+    assert query.run(table) == {"a": 7, "b": 3, "c": 1}
+
+    table.make_anew()
+    table.add("d")
+    [detail] = query.session.sql(f"DESCRIBE DETAIL delta.`{table.place}`").collect()
+    start = {"reservoirId": detail.id, "reservoirVersion": 0}
+    statekeep.open(query.checkpoint).offsets(source=0, set=start).apply(force=True)
+    assert query.run(table) == {"a": 7, "b": 3, "c": 1, "d": 1}
+
+    query.checkpoint, query.counts = query.folder / "first", {}
+    table.add("d", "e")
+    rows, offsets = (
+        query.session.read.format("delta").option("versionAsOf", 0).load(str(table.place)),
+        {0: start | {"reservoirVersion": 1}},
+    )
+    statekeep.spark.init(
+        counted(table.read()), query.checkpoint, state=rows, offsets=offsets, output_mode="update"
+    )
+    assert query.run(table) == {"d": 2, "e": 1}
+
+
+def sources_of_each_kind_reordered(query):
+    sources = [Files(query), Kafka(query), *([Delta(query)] * (query.spark.version in DELTA))]
+    query.after_three_batches(*sources)
+    old, new = (
+        counted(union(*(each.read() for each in order))) for order in (sources, sources[::-1])
+    )
+    assert statekeep.spark.check(old, query.checkpoint, output_mode="update", previous=old)
+    assert not statekeep.spark.check(new, query.checkpoint, output_mode="update")
+    statekeep.spark.migrate(
+        new, query.checkpoint, query.folder / "new", output_mode="update", previous=old
+    )
+    query.checkpoint = query.folder / "new"
+    for source in sources:
+        source.add("a")
+    assert query.run(*sources[::-1]) == {"a": 7 * len(sources), "b": 3 * len(sources)}
 
 
 def table_made_anew(query):
-    made_anew(query, Delta(query), "DIFFERENT_DELTA_TABLE_READ_BY_STREAMING_SOURCE")
+    made_anew(query, Delta(query), "DIFFERENT_DELTA_TABLE_READ_BY_STREAMING_SOURCE", "--reset")
 
 
 def source_log_lost(query):
@@ -182,7 +278,7 @@ def source_log_lost(query):
     query.fails_with("batch N doesn't exist", source)
     source.make_anew()
     source.add("a", "c")
-    query.paste("3s/")
+    query.paste("--reset")
     assert query.run(source) == {"a": 7, "b": 3, "c": 1}
 
 
@@ -197,11 +293,11 @@ def operator_added(query):
     if query.spark.version < "4":
         quotation = "Error reading delta file … 1.delta … does not exist"
     query.fails_with(quotation, source, of=with_deduplication)
-    if query.spark.version >= "4":
-        scratch = Query(query.spark, query.folder / "scratch", None)
-        scratch.run(source, of=with_deduplication)
-        query.paste("SCRATCH", restart="no")
-    query.paste("--reset-operator")
+    old, new = counted(source.read()), with_deduplication(source.read())
+    statekeep.spark.migrate(
+        new, query.checkpoint, query.folder / "new", output_mode="update", previous=old
+    )
+    query.checkpoint = query.folder / "new"
     assert query.run(source, of=with_deduplication) == {"a": 7, "b": 3, "c": 1}
 
 
@@ -217,7 +313,7 @@ def watermark_in_the_future(query):
         query.run(source, of=by_day)
     assert "2024-01-02" not in query.counts
     assert "future_watermark" in kinds(verify(query.checkpoint))
-    query.paste("atchWatermarkMs")
+    query.paste("watermark CHECKPOINT")
     assert "future_watermark" not in kinds(verify(query.checkpoint))
     source.add("2024-01-03", "2024-01-03")
     assert query.run(source, of=by_day)["2024-01-03"] == 2
@@ -230,3 +326,11 @@ WITHOUT_CONNECTORS = [
     operator_added,
     watermark_in_the_future,
 ]
+WITH_KAFKA = [
+    topic_made_anew,
+    topic_reset,
+    records_aged_out,
+    topic_bootstrapped,
+    sources_of_each_kind_reordered,
+]
+WITH_DELTA = [table_made_anew, table_versions_skipped]

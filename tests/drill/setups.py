@@ -7,6 +7,7 @@ from tests.golden.generator import settings
 
 RELEASES = {"3.5.5": 50, "4.1.2": 500, "4.3.0": 50}  # with their numbers of drills
 QUICK_RELEASE, QUICK_DRILLS = "4.1.2", 8
+QUICK_CHANGES = "aggregate_put_first|key_dropped|join_columns_changed|manual"
 DELTA = {"3.5.5": ("delta-spark_2.12", "3.3.2"), "4.1.2": ("delta-spark_4.1_2.13", "4.1.0")}
 KAFKA = {"3.5.5": "3.5.5", "4.1.2": "4.1.1", "4.3.0": "4.3.0"}  # the connector's release
 DRILLS_PER_SETUP = 10  # they share one undisturbed run

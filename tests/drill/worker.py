@@ -1,6 +1,7 @@
 """Runs drills in one JVM, under one Spark release."""
 
 import itertools
+import json
 import os
 import shutil
 import sys
@@ -15,7 +16,7 @@ from pyspark.sql import SparkSession
 
 from tests.interop.session import EXTENSION, SETTINGS
 
-from . import kafka, runbook
+from . import changes, kafka, runbook
 from .drill import Drill, prepare
 from .pipeline import Pipeline
 from .setups import DELTA, setup_of
@@ -56,8 +57,8 @@ def play(pipeline, wanted, seed):
 
 
 def try_runbook(spark, scratch, address):
-    cases = runbook.WITHOUT_CONNECTORS + [runbook.topic_made_anew] * bool(address)
-    for case in cases + [runbook.table_made_anew] * bool(address and spark.version in DELTA):
+    cases = runbook.WITHOUT_CONNECTORS + runbook.WITH_KAFKA * bool(address)
+    for case in cases + runbook.WITH_DELTA * bool(address and spark.version in DELTA):
         ending = "passed"
         try:
             case(runbook.Query(spark, scratch / case.__name__, address))
@@ -68,17 +69,17 @@ def try_runbook(spark, scratch, address):
         yield ending
 
 
-def main(jars, *seeds):
-    """`jars` is the folder of the connectors, or empty for the quick drills, which need none.
-
-    With no seeds, it tries the runbook.
-    """
+def main(job):
+    """`job` is JSON. Its `jars` is the folder of the connectors, or empty for no connectors."""
+    jars, seeds, with_runbook, pattern, shift = json.loads(job)
     scratch, release, endings = Path.cwd(), pyspark.__version__, Counter()
     spark = start_spark(scratch, jars and f"{jars}/{release}")
+    if pattern is not None:
+        endings.update(changes.try_changes(spark, scratch, pattern, shift))
     with kafka.broker(f"{jars}/broker", scratch / "kafka") if jars else nullcontext() as address:
-        if not seeds:
+        if with_runbook:
             endings.update(try_runbook(spark, scratch, address))
-        by_setup = itertools.groupby(map(int, seeds), lambda n: setup_of(release, n, not jars))
+        by_setup = itertools.groupby(seeds, lambda n: setup_of(release, n, not jars))
         for number, (setup, own_seeds) in enumerate(by_setup):
             print(f"Spark {release}, {setup}")
             pipeline = Pipeline(spark, setup, scratch / str(number), address)
@@ -91,4 +92,4 @@ def main(jars, *seeds):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main(sys.argv[1]))

@@ -156,7 +156,8 @@ class StoreSpreader {
     ByteView value = is_list ? route.decoder.next_item(rest) : route.decoder.value(rest);
     int partition = plan_.places_keys ? new_partition(table, key) : partition_;
     const auto project = [&] {
-      const ByteView new_key = table.new_key->apply(key, value, new_key_);
+      const ByteView new_key =
+          table.changes_keys() ? table.new_key->apply(key, value, new_key_) : key;
       if (table.changes_keys()) {
         partition =
             partition_of(table.to.placement.hash(table.to.encoding.key, new_key), plan_.partitions);

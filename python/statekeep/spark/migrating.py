@@ -19,7 +19,7 @@ from statekeep.spark.operators import Operator
 from statekeep.spark.origins import OriginFinder, TableOrigins, ways_to_combine
 from statekeep.spark.sources import Source
 from statekeep.spark.tasks import rewrite as on_executors
-from statekeep.spark.transforming import Function, TableTransform
+from statekeep.spark.transforming import Function, TableTransform, sample_of
 
 
 class TargetOptions(TypedDict, total=False):
@@ -200,9 +200,7 @@ class _OperatorPlan:
     def report(self, checkpoint: statekeep.Checkpoint) -> MigratedOperator:
         report = MigratedOperator(self.new.id, self.new.name, self.old.id, self.columns())
         for table in [] if self.new.has_variables else self.tables_of_rows:
-            for batch in checkpoint.read(
-                operator_id=self.old.id, store_name=table.new.name, limit=1, threads=1
-            ):
+            if batch := sample_of(checkpoint, self.old.id, table.new.name):
                 transform = self.transform_of(table)
                 before, after = (
                     {name: array[0].as_py() for name, array in arrays.items() if len(array)}

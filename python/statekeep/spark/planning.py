@@ -119,6 +119,9 @@ def _execution(
     logs.setSessionConf(metadata, conf if release >= (4, 0) else session.conf())
     for name in _TURNED_OFF:
         conf.setConfString(name, "false")
+    # The scratch folder is local, whatever storage the session's own manager is for.
+    manager = jvm.spark_class("FileSystemBasedCheckpointFileManager")._fqn
+    conf.setConfString("spark.sql.streaming.checkpointFileManagerClass", manager)
     if release >= (4, 3) and conf.getConfString(_KEY_ORDER) != key_order:
         analyzed = _with_key_order(analyzed, conf)
 

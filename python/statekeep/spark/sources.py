@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from statekeep.spark import jvm
 from statekeep.spark.jvm import Java
 
+_OPTIONS = ("path", "subscribe", "subscribepattern", "assign", "kafka.bootstrap.servers")
 _GLOB = r"[*?{\[]"
 
 
@@ -76,8 +77,8 @@ def _about(leaf: Java) -> tuple[str, dict[str, str], str | None]:
         return leaf.nodeName(), {}, None
     identifier = jvm.value_in(leaf.identifier())
     is_delta = "delta" in leaf.table().getClass().getName().lower()
-    options = dict(leaf.extraOptions().asCaseSensitiveMap())
-    options = {name.lower(): value for name, value in options.items()}
+    given = leaf.extraOptions()
+    options = {name: value for name in _OPTIONS if (value := given.get(name)) is not None}
     return "delta" if is_delta else leaf.sourceName(), options, identifier and identifier.toString()
 
 

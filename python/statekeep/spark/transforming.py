@@ -1,5 +1,6 @@
 """A migration of one table in Arrow, for a user's function or a new join key, and for samples."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -8,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from statekeep.errors import RequestError
+from statekeep.checkpoint import Checkpoint, TableOptions
+from statekeep.errors import DamageError, RequestError
 from statekeep.spark import types
 from statekeep.spark.operators import Place, Table
 from statekeep.spark.origins import Origin, TableOrigins
@@ -130,6 +132,23 @@ class TableTransform:
             )
             return columns[self.new_names["value", window]].flatten()[0]
         return _array_of(origin, batch)
+
+
+def sample_of(checkpoint: Checkpoint, operator_id: int, store_name: str) -> pa.RecordBatch | None:
+    """One row. The last batch's changes are tried first, since they take no replay."""
+    table: TableOptions = {
+        "operator_id": operator_id,
+        "store_name": store_name,
+        "threads": 1,
+        "limit": 1,
+    }
+    with contextlib.suppress(DamageError, RequestError):  # a snapshot has no change feed
+        last = checkpoint._progress().batch_id
+        feed = checkpoint.read(read_change_feed=True, change_start_batch_id=last, **table)
+        for batch in feed:
+            if batch["change_type"][0].as_py() == "update":
+                return batch
+    return next(iter(checkpoint.read(**table)), None)
 
 
 def _misfit(cause: str, wanted: list[str]) -> RequestError:

@@ -1,12 +1,14 @@
 """A checkpoint, and what can be asked of it. Options are the command line's, in snake case."""
 
+from __future__ import annotations
+
 import base64
 import dataclasses
 import json
 import os
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from typing import Any, Literal, TypedDict, Unpack, overload
+from datetime import datetime, timezone
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from statekeep import _native, reports
 from statekeep.reports import (
@@ -22,6 +24,9 @@ from statekeep.reports import (
 from statekeep.rewriting import Request, RewriteOptions, RowInput, place_of
 from statekeep.rows import Rows
 from statekeep.signals import unwinding_on_sigterm
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class TableOptions(TypedDict, total=False):
@@ -224,7 +229,7 @@ class Checkpoint:
         if set is not None:
             return self._plan("watermark", set=str(set), **options)
         millis = self._progress().watermark_ms
-        return datetime.fromtimestamp(millis / 1000, UTC) if millis else None
+        return datetime.fromtimestamp(millis / 1000, timezone.utc) if millis else None
 
     def erase(
         self,

@@ -1,10 +1,15 @@
 """One versioned store of bytes, in Spark's files."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from statekeep import _native
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class Version(NamedTuple):

@@ -8,7 +8,7 @@ import traceback
 
 from tools.environment import ROOT
 
-from . import aggregation_changes, plan_changes
+from . import aggregation_changes, lookalikes, plan_changes
 from .changing import PROVIDERS, Query
 
 RANDOM_PAIRS = 40
@@ -27,7 +27,7 @@ def manual(query):
 
 
 def cases_for(release):
-    cases = aggregation_changes.CASES + plan_changes.CASES + [manual]
+    cases = aggregation_changes.CASES + plan_changes.CASES + [manual] + lookalikes.CASES
     cases += [case for case, first in plan_changes.FROM_RELEASE.items() if release >= first]
     named = {case.__name__: case for case in cases}
     for seed in range(RANDOM_PAIRS):

@@ -60,21 +60,31 @@ def _table(spark: Any, given: Any) -> Any:
     return given
 
 
-def _entries(df: Any, state: Any, sources: list[Source]) -> list[tuple[history.Entry, Any]]:
-    entries = history.entries_of(planning.analyzed_plan(df, "df"))
+def _entries(
+    df: Any, state: Any, sources: list[Source]
+) -> tuple[Java, list[tuple[history.Entry, Any]]]:
+    """With the plan that they are in."""
+    plan, source_of = history.inlined(planning.analyzed_plan(df, "df"))
+    entries = history.entries_of(plan)
     if state is not None and not isinstance(state, Mapping):
-        tables = {frozenset(range(len(sources))): _table(df.sparkSession, state)}
+        tables = [(list(range(len(sources))), _table(df.sparkSession, state))]
     else:
         given = _by_source("state", state or {}, sources)
-        tables = {
-            frozenset([i]): _table(df.sparkSession, given[i]) if i in given else None
+        tables = [
+            ([i], _table(df.sparkSession, given[i]) if i in given else None)
             for i in range(len(sources))
-        }
-    return [(history.entry_for(entries, own, table), table) for own, table in tables.items()]
+        ]
+    found = []
+    for own, table in tables:
+        streams = [i for i, source in enumerate(source_of) if source in own]
+        is_one = all(sources[own[0]].reads_the_same(sources[i]) for i in own)
+        fitting = history.entries_for(entries, streams, table, is_one_input=is_one)
+        found += [(each, table) for each in fitting]
+    return plan, found
 
 
 def _run_batch(
-    df: Any, entries: list[tuple[history.Entry, Any]], output_mode: str, scratch: str
+    df: Any, plan: Java, entries: list[tuple[history.Entry, Any]], output_mode: str, scratch: str
 ) -> None:
     casting = _session(
         df,
@@ -91,7 +101,6 @@ def _run_batch(
             "spark.sql.streaming.queryEvolution.enableSinkEvolution": "false",
         },
     )
-    plan = planning.analyzed_plan(df, "df")
     for number, (entry, table) in enumerate(entries):
         rows = (
             (df.sparkSession.range(0) if table is None else table)._jdf.queryExecution().analyzed()
@@ -189,14 +198,14 @@ def init(
     imports = [state] if isinstance(state, Import) else []
     if isinstance(state, Sequence) and state and all(isinstance(each, Import) for each in state):
         imports = list(state)
-    entries = _entries(df, None if imports else state, sources)
+    plan, entries = _entries(df, None if imports else state, sources)
 
     place = f"{_uri(scratch)}/init" if scratch else f"{_uri(target)}.init"
     with _scratch(df, f"{place}-{uuid.uuid4()}") as folder:
-        _run_batch(df, entries, output_mode, folder)
+        _run_batch(df, plan, entries, output_mode, folder)
         trial = statekeep.open(f"{folder}/checkpoint", endpoint=endpoint)
         stored = comparing.stored_schemas(f"{folder}/checkpoint", endpoint)
-        new = comparing.new_query(df, output_mode, stored)
+        new = comparing.new_query(df, output_mode, stored, infers=False)
         operators = [
             _taken_over(*pair) for pair in zip(stored_operators(stored), new.operators, strict=True)
         ]
@@ -242,6 +251,7 @@ def _report(
         for entry, table in entries
         if table is not None
     ]
+    notes = list(dict.fromkeys(notes))
     notes += [
         f"Source {each.name} goes on from {starts[i]}."
         if i in starts

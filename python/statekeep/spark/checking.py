@@ -141,6 +141,8 @@ def _meaning_findings(
                 yield MISREAD, f"{column} is computed in another way than what is stored"
             else:
                 yield MISREAD, f"{column} would read what was stored for {before}"
+        elif doubt := comparison.doubt(old, new, before, column):
+            yield MISREAD, f"{column} would read what was stored for {before}, and {doubt}"
         elif part == 0 and before.scale != column.scale:
             yield MISREAD, f"{column} has another scale, and its sum is stored without one"
         elif types.moves_fields(stored.field_at(place)["type"], planned.field_at(place)["type"]):
@@ -153,7 +155,9 @@ def behaviour_findings(old: Operator, new: Operator, comparison: Comparison) -> 
     """What changes how rows are treated, and not where their fields are."""
     if old.join_type != new.join_type:
         yield MISREAD, f"the join was {old.join_type}, and kept its rows and their matches for that"
-    if comparison.filters_differ(old, new):
+    if comparison.has_moved(old, new):
+        yield MISREAD, "the state was built from the rows of another branch of the query"
+    elif comparison.filters_differ(old, new):
         yield (
             RESUME,
             "a filter or a condition has changed, and the state stays as the old one left it",
@@ -186,7 +190,8 @@ def _state_findings(
         return
     yield from behaviour_findings(old, new, comparison)
     for before, after in zip(old.keys, new.keys, strict=False) if new.has_variables else []:
-        if not comparison.is_same(old, new, before, after):
+        is_same = comparison.is_same(old, new, before, after)
+        if not is_same or comparison.doubt(old, new, before, after):
             yield MISREAD, f"the key {after} would read what was stored for {before}"
 
 
@@ -270,11 +275,32 @@ def _summary(findings: list[tuple[Outcome, str]]) -> tuple[Outcome, list[str]]:
     return _worst([each[0] for each in findings]), list(dict.fromkeys(each[1] for each in findings))
 
 
-def _unchecked(new: comparing.Query, comparison: Comparison | None) -> list[str]:
+def option_changes(comparison: Comparison) -> list[str]:
+    return [
+        f"what source {source.name} reads with another {', '.join(names)}"
+        for source, old in comparison.old_sources.items()
+        if (names := [n for n in source.changed_options(old) if n != "kafka.bootstrap.servers"])
+    ]
+
+
+def _depends_on_first_batch(op: Operator) -> bool:
+    tables = (table for table in op.tables.values() if table.holds_join_rows)
+    return any(not each["nullable"] for table in tables for each in table.value["fields"])
+
+
+def _unchecked(
+    stored: list[Operator], new: comparing.Query, comparison: Comparison | None
+) -> list[str]:
     unchecked = [
         f"what the function of {op} does with its state"
         for op in new.operators
         if "WithState" in op.name
+    ]
+    unchecked += [
+        f"whether both sides of {op} have rows in the first batch, without which Spark may "
+        "reject its NOT NULL columns"
+        for op in stored
+        if _depends_on_first_batch(op)
     ]
     if comparison is None:
         return [
@@ -286,6 +312,7 @@ def _unchecked(new: comparing.Query, comparison: Comparison | None) -> list[str]
     for source, old in comparison.old_sources.items():
         if source.servers != old.servers:
             unchecked.append(f"whether {source.servers} is the cluster that {old.servers} was")
+    unchecked += option_changes(comparison)
     return unchecked + sorted(comparison.opaque)
 
 
@@ -304,14 +331,14 @@ def check(
     stored = comparing.stored_schemas(checkpoint, endpoint)
     lines = statekeep.open(checkpoint, endpoint=endpoint).offsets()
     try:
-        planning.require_supported(df, output_mode)
-        new = comparing.new_query(df, output_mode, stored)
+        planning.analyze_for(df, output_mode)
+        new = comparing.new_query(df, output_mode, stored, infers=True)
     except AnalysisException as error:
         return CheckResult(error=str(error).partition(";\n")[0])
     old_operators, old_sources, comparison = stored_operators(stored), [], None
     if previous is not None:
         old = comparing.previous_query(
-            previous, output_mode, stored, [each.source for each in lines]
+            previous, output_mode, stored, [each.source for each in lines], infers=True
         )
         old_operators, old_sources = old.operators, old.plan.sources
         comparison = Comparison(match_sources(old_sources, new.plan.sources, {}))
@@ -332,4 +359,4 @@ def check(
         )
     matched = dict(comparison.old_sources) if comparison else {}
     sources = _source_checks(new.plan.sources, lines, old_sources, matched, stored)
-    return CheckResult(operators, sources, _unchecked(new, comparison))
+    return CheckResult(operators, sources, _unchecked(old_operators, new, comparison))

@@ -8,8 +8,9 @@ from typing import Any
 
 import statekeep
 from statekeep import _native
-from statekeep.spark import jvm, planning
-from statekeep.spark.lineage import ELSEWHERE, Expression, Meaning, Node, Tracer
+from statekeep.spark import branches, jvm, planning
+from statekeep.spark.lineage import Expression, Node
+from statekeep.spark.meanings import ELSEWHERE, READINGS, Meaning, Reading, Tracer
 from statekeep.spark.operators import Column, Operator, described
 from statekeep.spark.sources import Source
 
@@ -25,8 +26,8 @@ def stored_schemas(path: str | os.PathLike[str], endpoint: str | None) -> planni
     return dict(json.loads(_native.describe_schemas(native)))
 
 
-def new_query(df: Any, output_mode: str, stored: planning.Schemas) -> Query:
-    plan = planning.plan(df, output_mode, stored["settings"])
+def new_query(df: Any, output_mode: str, stored: planning.Schemas, *, infers: bool) -> Query:
+    plan = planning.plan(df, output_mode, stored["settings"], infers=infers)
     if (operators := described(plan, plan.schemas)) is None:
         raise jvm.refusal(
             "this Spark plans a stateful operator in a way that statekeep does not know",
@@ -35,8 +36,10 @@ def new_query(df: Any, output_mode: str, stored: planning.Schemas) -> Query:
     return Query(plan, operators)
 
 
-def previous_query(df: Any, output_mode: str, stored: planning.Schemas, lines: list[str]) -> Query:
-    plan = planning.plan(df, output_mode, stored["settings"], is_previous=True)
+def previous_query(
+    df: Any, output_mode: str, stored: planning.Schemas, lines: list[str], *, infers: bool
+) -> Query:
+    plan = planning.plan(df, output_mode, stored["settings"], is_previous=True, infers=infers)
     operators = described(plan, stored)
     has_sources = stored["offset_log_version"] > 1 or len(plan.sources) == len(lines)
     if operators is None or not has_sources:
@@ -48,18 +51,12 @@ def previous_query(df: Any, output_mode: str, stored: planning.Schemas, lines: l
     return Query(plan, operators)
 
 
-def _conjuncts(condition: Expression) -> list[Expression]:
-    if condition.kind == "And":
-        return [each for child in condition.children for each in _conjuncts(child)]
-    return [] if condition.kind == "IsNotNull" else [condition]  # Spark infers those
-
-
 @dataclass
 class Comparison:
     old_sources: Mapping[Source, Source]  # by the new ones
     renames: Mapping[str, str] = field(default_factory=dict)
     opaque: set[str] = field(default_factory=set)
-    _known: dict[tuple[Column, Source | None], tuple[Meaning, Tracer]] = field(default_factory=dict)
+    _known: dict[object, tuple[Meaning, Tracer]] = field(default_factory=dict)
 
     def _pairs(self, old: Operator, new: Operator) -> list[tuple[Source | None, Source | None]]:
         """A source that has taken another's place is held against that one."""
@@ -72,25 +69,77 @@ class Comparison:
         return [*zip(kept.values(), kept, strict=True), *replaced] or [(None, None)]
 
     def trace(
-        self, column: Column, source: Source | None, *, is_new: bool
+        self, column: Column, source: Source | None, reading: Reading = READINGS[0], *, is_new: bool
     ) -> tuple[Meaning, Tracer]:
-        if (column, source) not in self._known:
-            tracer = Tracer(source, self.renames if is_new else {}, set(), set())
-            self._known[column, source] = column.meaning(tracer), tracer
+        key = column, source, reading
+        if key not in self._known:
+            tracer = Tracer(source, self.renames if is_new else {}, reading)
+            self._known[key] = column.meaning(tracer), tracer
             self.opaque |= tracer.opaque
-        return self._known[column, source]
+        return self._known[key]
 
     def is_same(self, old: Operator, new: Operator, before: Column, after: Column) -> bool:
-        meanings = [
-            (self.trace(before, one, is_new=False)[0], self.trace(after, other, is_new=True)[0])
-            for one, other in self._pairs(old, new)
-        ]
-        is_known = any(one != ELSEWHERE for one, _ in meanings)
-        return is_known and all(one == other for one, other in meanings)
+        for reading in READINGS:
+            meanings = [
+                (
+                    self.trace(before, one, reading, is_new=False)[0],
+                    self.trace(after, other, reading, is_new=True)[0],
+                )
+                for one, other in self._pairs(old, new)
+            ]
+            is_known = any(one != ELSEWHERE for one, _ in meanings)
+            if is_known and all(one == other for one, other in meanings):
+                return True
+        return False
 
     def inputs(self, op: Operator, column: Column, *, is_new: bool) -> list[Tracer]:
         sources = op.node.sources if op.node else []
         return [self.trace(column, source, is_new=is_new)[1] for source in sources]
+
+    def is_opaque(self, new: Operator, column: Column) -> bool:
+        return any(each.opaque for each in self.inputs(new, column, is_new=True))
+
+    def has_same_code(
+        self, old: Operator, new: Operator, before: Column, after: Column
+    ) -> bool | None:
+        """Whether the user's functions are known to be the same. None if there are none."""
+        codes = [
+            (
+                self.trace(before, one, is_new=False)[1].code,
+                self.trace(after, other, is_new=True)[1].code,
+            )
+            for one, other in self._pairs(old, new)
+        ]
+        return all(a == b for a, b in codes) if any(a for a, _ in codes) else None
+
+    def best_of(
+        self, old: Operator, new: Operator, candidates: list[Column], column: Column
+    ) -> list[Column]:
+        """Those that mean the same as the new column; of several, by their code and their name."""
+        found = [each for each in candidates if self.is_same(old, new, each, column)]
+        found = [each for each in found if self.has_same_code(old, new, each, column)] or found
+        return [each for each in found if each.name == column.name] or found
+
+    def doubt(self, old: Operator, new: Operator, before: Column, after: Column) -> str | None:
+        """Why two columns of the same meaning may still hold different things."""
+        was, now = ([c for c in op.columns if c.role == after.role] for op in (old, new))
+        if before.name != after.name:
+            if after.name in (c.name for c in was) and before.name in (c.name for c in now):
+                return "their names have changed places"
+            if self.has_same_code(old, new, before, after) is False:
+                return "its function may be another one"
+        if self.is_opaque(new, after) and before not in self.best_of(
+            old, new, [before, *was], after
+        ):
+            return "another old column fits it better"
+        return None
+
+    def has_moved(self, old: Operator, new: Operator) -> bool:
+        return bool(
+            old.node
+            and new.node
+            and branches.has_moved(old.node, new.node, self.old_sources, self.renames)
+        )
 
     def _differ(
         self, old: Operator, new: Operator, of: Callable[[Node], list[tuple[Expression, Node]]]
@@ -98,7 +147,7 @@ class Comparison:
         def meanings(
             op: Operator, source: Source | None, renames: Mapping[str, str]
         ) -> set[Meaning]:
-            tracer = Tracer(source, renames, set(), set())
+            tracer = Tracer(source, renames)
             found = of(op.node) if op.node else []
             return {tracer.of(expression, node) for expression, node in found} - {ELSEWHERE}
 
@@ -108,13 +157,9 @@ class Comparison:
         )
 
     def filters_differ(self, old: Operator, new: Operator) -> bool:
-        def conditions(top: Node) -> list[tuple[Expression, Node]]:
-            found = [(n.java.condition(), n) for n in top.walk() if n.kind == "FilterExec"]
-            if top.kind == "StreamingSymmetricHashJoinExec":
-                found += [(each, top) for each in jvm.items(top.java.condition().full().toList())]
-            return [(each, node) for java, node in found for each in _conjuncts(Expression(java))]
-
-        return self._differ(old, new, conditions)
+        return self._differ(
+            old, new, lambda top: [(each, n) for n in top.walk() for each in n.conditions]
+        )
 
     def event_times_differ(self, old: Operator, new: Operator) -> bool:
         return self._differ(

@@ -1,5 +1,6 @@
 """Where in a query's plan a table of historical rows can stand in for its stream."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +47,51 @@ def _needed_below(node: Java, child: Java, needed: set[int]) -> set[int]:
     if kind in ("Project", "Expand"):
         rows = [node.projectList()] if kind == "Project" else jvm.items(node.projections())
         return {id for row in rows for i in positions for id in _references(row.apply(i))}
-    return set(own) if kind == "Distinct" else (needed | _references(node)) & set(own)
+    used = _references(node)
+    below = {id for each in jvm.items(node.children()) for id in lineage.ids_in(each.output())}
+    takes_all = kind == "Distinct" or (needed - below and not used)
+    return set(own) if takes_all else (needed | used) & set(own)
+
+
+def _as_columns_of(node: Java, values: list[Java], child: Java) -> Java:
+    none = jvm.seq_of([])
+    aliases = [
+        jvm.spark_class("Alias")(
+            value, own.name(), own.exprId(), none, jvm.option_of(own.metadata()), none
+        )
+        for own, value in zip(jvm.items(node.output()), values, strict=True)
+    ]
+    return jvm.spark_class("Project")(jvm.seq_of(aliases), child)
+
+
+def inlined(root: Java) -> tuple[Java, list[int]]:
+    """The plan with each streaming CTE where it is used, and the source of each stream in it."""
+    definitions: dict[int, tuple[Java, list[int]]] = {}
+    positions = itertools.count()
+
+    def walk(node: Java) -> tuple[Java, list[int]]:
+        kind, children = node.nodeName(), jvm.items(node.children())
+        if is_source(node):
+            return node, [next(positions)]
+        if kind == "CTERelationRef" and node.cteId() in definitions:
+            body, sources = definitions[node.cteId()]
+            return _as_columns_of(node, jvm.items(body.output()), body), sources
+        if kind == "WithCTE":
+            static = []
+            for definition in children[:-1]:
+                body, sources = walk(definition.child())
+                if sources:
+                    definitions[definition.id()] = body, sources
+                else:
+                    static.append(definition)
+            body, sources = walk(children[-1])
+            return (node.copy(body, jvm.seq_of(static)) if static else body), sources
+        below = [walk(child) for child in children]
+        if below:
+            node = node.withNewChildren(jvm.seq_of([each for each, _ in below]))
+        return node, [source for _, sources in below for source in sources]
+
+    return walk(root)
 
 
 @dataclass
@@ -56,7 +101,8 @@ class Entry:
     path: Path
     node: Java
     needed: set[int]  # its columns that the state depends on
-    sources: frozenset[int]
+    streams: frozenset[int]  # the plan's streaming leaves below it, by their positions
+    counts: bool  # whether its rows reach any state
 
     def misfits(self, table: Any) -> list[str]:
         fields = {each["name"].lower(): each["type"] for each in table.schema.jsonValue()["fields"]}
@@ -99,17 +145,17 @@ def entries_of(root: Java) -> list[Entry]:
         node: Java, path: Path, needed: set[int], *, counts: bool
     ) -> tuple[frozenset[int], bool]:
         nonlocal count
-        sources, has_state = frozenset[int](), _is_stateful(node)
+        streams, has_state = frozenset[int](), _is_stateful(node)
         counts = counts or has_state
         if is_source(node):
-            sources, count = frozenset([count]), count + 1
+            streams, count = frozenset([count]), count + 1
         for i, child in enumerate(jvm.items(node.children())):
             below = _needed_below(node, child, needed) if counts else set()
             found, is_stateful = walk(child, (*path, i), below, counts=counts)
-            sources, has_state = sources | found, has_state or is_stateful
-        if sources and not has_state:
-            entries.append(Entry(path, node, needed, sources))
-        return sources, has_state
+            streams, has_state = streams | found, has_state or is_stateful
+        if streams and not has_state:
+            entries.append(Entry(path, node, needed, streams, counts))
+        return streams, has_state
 
     # A join stores whatever the rest of the query uses.
     has_join = _has(root, _is_join)
@@ -117,20 +163,68 @@ def entries_of(root: Java) -> list[Entry]:
     return entries
 
 
-def entry_for(entries: list[Entry], sources: frozenset[int], table: Any) -> Entry:
-    """The first place after those sources at which the table has all columns that count."""
-    fitting = [each for each in entries if each.sources == sources]
-    if not fitting:
+def _first_fit(entries: list[Entry], streams: frozenset[int], table: Any) -> Entry | None:
+    own = (each for each in entries if each.streams == streams)
+    return next((each for each in own if table is None or not each.misfits(table)), None)
+
+
+def _passes_rows_on(node: Java) -> bool:
+    kind = node.nodeName()
+    if kind == "Union":
+        return len({tuple(each.schema().fieldNames()) for each in jvm.items(node.children())}) == 1
+    if kind != "Project":
+        return kind in ("SubqueryAlias", "View")
+    for column in jvm.items(node.projectList()):
+        value = column.child() if column.nodeName() == "Alias" else column
+        if value.nodeName() != "AttributeReference" or value.name() != column.name():
+            return False
+    return True
+
+
+def _skips_steps(later: Entry, earlier: Entry) -> bool:
+    node = later.node
+    for position in earlier.path[len(later.path) :]:
+        if not _passes_rows_on(node):
+            return True
+        node = node.children().apply(position)
+    return False
+
+
+def _is_one_step(entries: list[Entry]) -> bool:
+    nodes = [each.node for each in entries if each.counts]
+    return all(map(is_source, nodes)) or all(nodes[0].sameResult(each) for each in nodes[1:])
+
+
+def entries_for(
+    entries: list[Entry], streams: list[int], table: Any, *, is_one_input: bool
+) -> list[Entry]:
+    """The first places after those streams at which the table has all columns that count.
+
+    Rows of one input go down each branch that reads it. Otherwise they enter after the union.
+    """
+    firsts = [_first_fit(entries, frozenset([each]), table) for each in streams]
+    found = [each for each in firsts if each]
+    if len(found) == len(streams) and (table is None or (is_one_input and _is_one_step(found))):
+        return found
+    joint = _first_fit(entries, frozenset(streams), table)
+    if joint and not any(_skips_steps(joint, each) for each in found):
+        return [joint]
+    has_union = any(each.streams == frozenset(streams) for each in entries)
+    if None in firsts and (is_one_input or (has_union and not found)):
+        stream = frozenset([streams[firsts.index(None)]])
+        missing = next(each for each in entries if each.streams == stream).misfits(table)
         raise jvm.refusal(
-            "one table cannot stand for all of this query's sources",
-            "give state={0: table, 1: table}, by the sources' positions in the query",
+            f"state lacks {', '.join(missing)}, or has them in types that do not fit",
+            "give rows with the columns of the source, or of a later step before the stateful one",
         )
-    for entry in fitting:
-        if table is None or not entry.misfits(table):
-            return entry
+    if is_one_input:
+        raise jvm.refusal(
+            "state fits the branches that read its source at different steps",
+            "give rows with the columns of the source",
+        )
     raise jvm.refusal(
-        f"state lacks {', '.join(fitting[0].misfits(table))}, or has them in types that do not fit",
-        "give rows with the columns of the source, or of a later step before the stateful one",
+        "one table cannot stand for all of this query's sources",
+        "give state={0: table, 1: table}, by the sources' positions in the query",
     )
 
 
@@ -140,13 +234,10 @@ def with_stream(node: Java, path: Path, entry: Entry, stream: Java) -> Java:
         children = jvm.items(node.children())
         children[path[0]] = with_stream(children[path[0]], path[1:], entry, stream)
         return node.withNewChildren(jvm.seq_of(children))
-    none = jvm.seq_of([])
-    aliases = []
-    for own, given in zip(jvm.items(node.output()), jvm.items(stream.output()), strict=True):
-        if not own.nullable() and lineage.id_of(own) in entry.needed:
-            given = jvm.spark_class("objects.AssertNotNull")(given, none)
-        metadata = jvm.option_of(own.metadata())
-        aliases.append(
-            jvm.spark_class("Alias")(given, own.name(), own.exprId(), none, metadata, none)
-        )
-    return jvm.spark_class("Project")(jvm.seq_of(aliases), stream)
+    values = [
+        jvm.spark_class("objects.AssertNotNull")(given, jvm.seq_of([]))
+        if not own.nullable() and lineage.id_of(own) in entry.needed
+        else given
+        for own, given in zip(jvm.items(node.output()), jvm.items(stream.output()), strict=True)
+    ]
+    return _as_columns_of(node, values, stream)

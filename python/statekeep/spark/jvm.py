@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from pyspark import SparkContext
 from pyspark.java_gateway import ensure_callback_server_started
+from pyspark.sql import DataFrame
 
 from statekeep.errors import RequestError
 
@@ -70,8 +71,13 @@ def value_in(option: Java) -> Java:
     return option.get() if option.isDefined() else None
 
 
+def options_in(map: Java) -> dict[str, str]:
+    """Of a Scala map, with the names in lower case."""
+    return {pair._1().lower(): pair._2() for pair in items(map.toList())}
+
+
 def java_frame(df: Any, name: str) -> Java:
-    if not type(df).__module__.startswith(("pyspark.sql.classic", "pyspark.sql.dataframe")):
+    if not isinstance(df, DataFrame) or type(df).__module__.startswith("pyspark.sql.connect"):
         raise refusal(
             f"{name} is no DataFrame of a classic Spark session",
             "give the DataFrame before writeStream; a Spark Connect client cannot plan a query",

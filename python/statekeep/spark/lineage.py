@@ -1,8 +1,4 @@
-"""What a column of a physical plan means: its expression, down to the columns of the sources.
-
-A meaning is nested tuples, and leaves out names, ids and the width of numbers. It is taken for one
-source at a time, so that it stays the same when another source is added to a union.
-"""
+"""The nodes and expressions of a physical plan, and where each column is defined."""
 
 import json
 import re
@@ -15,22 +11,19 @@ from statekeep.spark import jvm, types
 from statekeep.spark.jvm import Java
 from statekeep.spark.sources import Source
 
-Meaning = tuple[object, ...]
-ELSEWHERE: Meaning = ("of another source",)
-
 # These give the same value if a number that goes into them is widened.
 WIDTH_BLIND = {
     *("Sum", "Average", "Count", "Min", "Max", "First", "Last", "MaxBy", "MinBy"),
     *("Add", "Subtract", "Multiply", "UnaryMinus", "Abs", "If", "CaseWhen", "Coalesce"),
     *("EqualTo", "EqualNullSafe", "LessThan", "LessThanOrEqual", "GreaterThan", "In"),
     *("GreaterThanOrEqual", "And", "Or", "Not", "IsNull", "IsNotNull", "GetStructField"),
-    *("Remainder", "Pmod", "AggregateExpression"),
-}
-_TRANSPARENT = {
-    *("Alias", "UnscaledValue", "KnownNotNull", "KnownNullable", "AssertNotNull"),
-    *("KnownFloatingPointNormalized", "NormalizeNaNAndZero"),
+    *("Remainder", "Pmod", "AggregateExpression", "CreateNamedStruct", "CreateArray"),
+    *("Greatest", "Least"),
 }
 _FUNCTIONS = ("UDF", "UDAF", "ScalaAggregator")
+# These options of a parser only say which records it rejects.
+_TOLERANCE = ("mode", "allow", "columnnameofcorruptrecord")
+_ADDRESS = r"(\b(?:[a-z]\w*\.)+[A-Z][\w$/.]*)@[0-9a-f]+\b"
 _EXPRESSION = "org.apache.spark.sql.catalyst.expressions.Expression"
 
 
@@ -60,6 +53,19 @@ def _holds_expressions(argument: Java) -> bool:
     return False
 
 
+def _comparable(argument: Java) -> object:
+    """An object's address differs between plans, but data that looks like one must stay."""
+    if not hasattr(argument, "_target_id"):
+        return str(argument)
+    if jvm.is_instance(argument, "scala.collection.Set"):
+        return frozenset(argument.mkString("\0").split("\0"))
+    if jvm.is_instance(argument, "scala.collection.Seq"):
+        return tuple(map(_comparable, jvm.items(argument)))
+    text = argument.toString()
+    is_data = jvm.is_instance(argument, "org.apache.spark.unsafe.types.UTF8String")
+    return text if is_data else re.sub(_ADDRESS, r"\1", text)
+
+
 @dataclass(eq=False)
 class Expression:
     java: Java
@@ -81,14 +87,47 @@ class Expression:
         return id_of(self.java)
 
     @cached_property
+    def references(self) -> list[int]:
+        return ids_in(self.java.references().toSeq())
+
+    @property
+    def is_function(self) -> bool:
+        """Whether it runs the user's own code."""
+        return self.kind.endswith(_FUNCTIONS)
+
+    @cached_property
+    def code(self) -> object:
+        """Equal for two functions only if they are the same. The reverse does not hold."""
+        return self.java.func().command().hashCode() if "Python" in self.kind else self
+
+    @property
+    def conjuncts(self) -> list["Expression"]:
+        if self.kind == "And":
+            return [each for child in self.children for each in child.conjuncts]
+        return [] if self.kind == "IsNotNull" else [self]  # Spark infers those
+
+    def _value(self) -> object:
+        text = self.java.toString()
+        if text == "null" and self.java.nullable():
+            return None
+        if types.decimal_digits(self.type) or self.type in ("float", "double"):
+            return Decimal(text) if re.fullmatch(r"[-\d.E]+", text) else text
+        return self.java.sql()
+
+    def _parser_arguments(self) -> tuple[object, ...]:
+        """The schema grows with the fields that are used, and only CSV goes by their order."""
+        options = jvm.options_in(self.java.options()).items()
+        kept = frozenset(each for each in options if not each[0].startswith(_TOLERANCE))
+        is_csv = self.kind == "CsvToStructs"
+        return (kept, tuple(self.java.schema().fieldNames())) if is_csv else (kept,)
+
+    @cached_property
     def arguments(self) -> tuple[object, ...]:
         """All that makes it what it is, but for its children."""
         java, kind = self.java, self.kind
         if kind == "Literal":
-            is_number = types.decimal_digits(self.type) or self.type in ("float", "double")
-            text = java.toString()
-            is_plain = is_number and re.fullmatch(r"[-\d.E]+", text)
-            return (Decimal(text) if is_plain else re.sub(r"@[0-9a-f]+\b", "", text),)
+            is_object = java.dataType().typeName() == "object"
+            return (_comparable(java.value()) if is_object else self._value(),)
         if kind == "Cast":
             zone = java.timeZoneId().toString() if java.needsTimeZone() else None
             digits = types.decimal_digits(self.type)
@@ -97,19 +136,20 @@ class Expression:
             return (java.childSchema().fields()[java.ordinal()].name(),)
         if kind == "NamedLambdaVariable":
             return (re.sub(r"_\d+$", "", java.name()),)
-        if kind.endswith(_FUNCTIONS):
+        if self.is_function:
             return (text_of(java).partition("(")[0],)
-        # A parser's schema grows with the fields that are used, and a seed is new in each plan.
-        if kind.endswith(("ToStructs", "DataToCatalyst")) or kind in WIDTH_BLIND - {
-            "First",
-            "Last",
-        }:
+        if kind.endswith("ToStructs"):
+            return self._parser_arguments()
+        if kind.endswith("DataToCatalyst") or kind in WIDTH_BLIND - {"First", "Last"}:
             return ()
         if not self.children and not java.deterministic():
-            return ()
+            return ()  # a seed is new in each plan
         own = (java.productElement(i) for i in range(java.productArity()))
-        texts = (str(each) for each in own if not _holds_expressions(each))
-        return tuple(re.sub(r"@[0-9a-f]+\b", "", text) for text in texts)
+        return tuple(_comparable(each) for each in own if not _holds_expressions(each))
+
+
+def expressions_in(seq: Java) -> list[Expression]:
+    return list(map(Expression, jvm.items(seq)))
 
 
 class Node:
@@ -120,6 +160,9 @@ class Node:
         self.java = java
         self.kind: str = java.getClass().getSimpleName()
         self.children = [Node(child, sources) for child in jvm.items(java.children())]
+        self.parent: Node | None = None
+        for child in self.children:
+            child.parent = self
         self.sources: list[Source] = [each for child in self.children for each in child.sources]
         if not self.children and self.output and self.output[0] in sources:
             self.sources = [sources[self.output[0]]]
@@ -136,9 +179,52 @@ class Node:
     def walk(self) -> list["Node"]:
         return [self, *(node for child in self.children for node in child.walk())]
 
+    def way_up(self) -> list["Node"]:
+        """From itself to the root."""
+        return [self, *(self.parent.way_up() if self.parent else [])]
+
+    def leaves(self) -> list["Node"]:
+        return [node for node in self.walk() if not node.children]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.java.schema().fieldNames())
+
+    @cached_property
+    def table(self) -> str:
+        """What a scan of a static table reads, if that has a name."""
+        if self.kind == "FileSourceScanExec":
+            return str(self.java.relation().location().rootPaths().mkString(", "))
+        if self.kind == "RowDataSourceScanExec":
+            return str(self.java.relation().toString())
+        return str(self.java.table().name()) if self.kind == "BatchScanExec" else ""
+
+    @cached_property
+    def conditions(self) -> list[Expression]:
+        """Of a filter, or of a join beside its keys."""
+        if self.kind == "FilterExec":
+            return Expression(self.java.condition()).conjuncts
+        if not self.kind.endswith(("JoinExec", "CartesianProductExec")):
+            return []
+        given = self.java.condition()
+        given = given.full() if self.kind.startswith("Streaming") else given
+        return [each for whole in expressions_in(given.toList()) for each in whole.conjuncts]
+
+    @cached_property
+    def join_keys(self) -> list[tuple[Expression, Expression]]:
+        if not self.kind.endswith(("HashJoinExec", "SortMergeJoinExec")):
+            return []
+        sides = (expressions_in(each) for each in (self.java.leftKeys(), self.java.rightKeys()))
+        return list(zip(*sides, strict=True))
+
+    @cached_property
+    def projections(self) -> list[list[Expression]]:
+        """The rows that an Expand makes of each one."""
+        return [expressions_in(row) for row in jvm.items(self.java.projections())]
+
     @cached_property
     def aggregates(self) -> list[Expression]:
-        return list(map(Expression, jvm.items(self.java.aggregateExpressions())))
+        return expressions_in(self.java.aggregateExpressions())
 
     def definition(self, id: int) -> Expression | None:
         if id not in self._definitions:
@@ -164,75 +250,3 @@ class Node:
         return next(
             (each.java for each in self.aggregates if each.java.resultId().id() == id), None
         )
-
-
-@dataclass
-class Tracer:
-    """Gives meanings for one source, and notes what it passes."""
-
-    source: Source | None
-    renames: Mapping[str, str]  # the old names of the source's columns
-    opaque: set[str]  # functions whose code cannot be compared
-    columns: set[str]
-
-    def of(self, expression: Expression, node: Node, *, with_type: bool = False) -> Meaning:
-        meaning = self._of(expression, node)
-        if not with_type or meaning == ELSEWHERE:
-            return meaning
-        return (*meaning, types.text_of(expression.type).replace(" not null", ""))
-
-    def _of(self, expression: Expression, node: Node) -> Meaning:
-        kind = expression.kind
-        if kind == "AttributeReference":
-            return self.of_column(expression.id, node)
-        children = expression.children
-        if kind in _TRANSPARENT or (
-            kind == "Cast" and types.widens(children[0].type, expression.type)
-        ):
-            return self.of(children[0], node)
-        if kind.endswith(_FUNCTIONS):
-            self.opaque.add(f"the code of the function {expression.arguments[0]}")
-        is_blind = kind in WIDTH_BLIND or (kind == "Cast" and expression.type != "string")
-        parts = [self.of(child, node, with_type=not is_blind) for child in children]
-        if ELSEWHERE in parts and all(part == ELSEWHERE or part[0] == "Literal" for part in parts):
-            return ELSEWHERE
-        arguments = expression.arguments
-        if kind == "GetStructField":
-            self.columns.add(str(arguments[0]))
-            arguments = (self.renames.get(str(arguments[0]), arguments[0]),)
-        return (kind, arguments, *parts)
-
-    def of_column(self, id: int, node: Node) -> Meaning:
-        if node.sources and self.source not in node.sources:
-            return ELSEWHERE
-        if defined := node.definition(id):
-            inner = defined.children[0] if defined.kind == "Alias" else None
-            is_itself = inner and inner.kind == "AttributeReference" and inner.id == id
-            return self.of(
-                defined, node if node.is_aggregate and not is_itself else node.children[0]
-            )
-        if node.kind == "UnionExec":
-            position = node.output.index(id)
-            return self._one_of([self.of_column(c.output[position], c) for c in node.children])
-        if node.kind == "ExpandExec":
-            position = node.output.index(id)
-            rows = jvm.items(node.java.projections())
-            return self._one_of(
-                [self.of(Expression(r.apply(position)), node.children[0]) for r in rows]
-            )
-        if node.kind == "GenerateExec" and id in (made := ids_in(node.java.generatorOutput())):
-            generator = self.of(Expression(node.java.generator()), node.children[0])
-            return generator if generator == ELSEWHERE else (*generator, made.index(id))
-        below = next((child for child in node.children if id in child.output), None)
-        if below or (id not in node.output and node.children):
-            return self.of_column(id, below or node.children[0])
-        name = node.java.output().apply(node.output.index(id)).name() if id in node.output else ""
-        if node.children:
-            self.opaque.add(f"how {node.kind.removesuffix('Exec')} computes its columns")
-        self.columns.add(name)
-        return ("column", bool(node.sources), self.renames.get(name, name))
-
-    @staticmethod
-    def _one_of(meanings: list[Meaning]) -> Meaning:
-        distinct = frozenset(meanings) - {ELSEWHERE}
-        return ("one of", distinct) if len(distinct) > 1 else next(iter(distinct), ELSEWHERE)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from statekeep.spark import buffers, jvm
+from statekeep.spark import buffers, jvm, types
 from statekeep.spark.comparing import Comparison
 from statekeep.spark.operators import Column, Operator
 from statekeep.spark.sources import Source, match_sources
@@ -14,6 +14,8 @@ class Arguments:
     """The user's `mapping` or `fill`. A name may start with its operator's id, as in "1:total"."""
 
     def __init__(self, name: str, given: Mapping[Any, Any] | None) -> None:
+        if not isinstance(given, Mapping | None):
+            raise jvm.refusal(f"{name} is no dict", f'give {name}={{"column": ...}}')
         self.name, self.given = name, dict(given or {})
         self.used: set[object] = set()
 
@@ -35,6 +37,16 @@ class Arguments:
             )
 
 
+def checked_mapping(given: Mapping[Any, Any] | None) -> Arguments:
+    mapping = Arguments("mapping", given)
+    for name, value in mapping.given.items():
+        if not isinstance(value, str | int | None):
+            raise jvm.refusal(
+                f"mapping has {value!r} for {name!r}", "give one old name or id there, or None"
+            )
+    return mapping
+
+
 def matched_sources(
     old: list[Source], new: list[Source], mapping: Arguments
 ) -> dict[Source, Source]:
@@ -50,7 +62,7 @@ def matched_sources(
         for gone in (each for each in old if each not in matched.values()):
             # Other paths and topics are other input, but a table may have moved.
             is_other = source.kind == "files" or (source.topics and gone.topics)
-            if gone.kind == source.kind and not is_other:
+            if source.overlaps(gone) or (gone.kind == source.kind and not is_other):
                 raise jvm.refusal(
                     f"source {source.name} ({source}) may be the old source {gone.name} ({gone})",
                     f'give mapping={{"source {source.name}": "source {gone.name}"}} to go on from '
@@ -89,6 +101,12 @@ def matched_operators(
     def has_same_keys(before: Operator, op: Operator) -> bool:
         return len(before.keys) == len(op.keys) and all(shared(before, op, op.keys))
 
+    possible = [
+        (before, op)
+        for op in waiting
+        for before in old
+        if before.kind == op.kind and not comparison.has_moved(before, op)
+    ]
     for fits in (
         lambda before, op: has_same_keys(before, op) and all(shared(before, op, op.columns)),
         has_same_keys,
@@ -96,13 +114,20 @@ def matched_operators(
         lambda before, op: True,
     ):
         free = [each for each in old if each not in matched.values()]
-        pairs = [(b, op) for op in waiting for b in free if b.kind == op.kind and fits(b, op)]
+        pairs = [(b, op) for op in waiting for b in free if (b, op) in possible and fits(b, op)]
         for before, op in pairs:
             if sum(one is before or other is op for one, other in pairs) == 1:
                 matched[op] = before
                 waiting.remove(op)
     for op in waiting:
         if rivals := [e for e in old if e.kind == op.kind and e not in matched.values()]:
+            if not any((each, op) in possible for each in rivals):
+                raise jvm.refusal(
+                    f"the new {op} gets the rows of another branch of the query than the old "
+                    f"{rivals[0]} did",
+                    f"put the branches back, or give mapping={{{op.id}: None}} to start it empty, "
+                    f"or {{{op.id}: {rivals[0].id}}} if the stored rows still hold",
+                )
             raise jvm.refusal(
                 f"nothing tells whether the new {op} takes the state of the old "
                 f"{' or '.join(map(str, rivals))}",
@@ -140,6 +165,8 @@ class ColumnMatcher:
                 else self._alike(column)
             ):
                 match.kept[column] = found
+        for column in (each for each in match.kept if not given[each]):
+            self._require_certain(column, match)
         # A join key comes last, since it may be a column of the rows.
         for column in sorted(self.new.columns, key=lambda each: each.role == "key"):
             if column not in match.kept:
@@ -149,14 +176,47 @@ class ColumnMatcher:
     def _of_role(self, column: Column) -> list[Column]:
         return [each for each in self.old.columns if each.role == column.role]
 
-    def _named(self, column: Column, name: str | None) -> Column | None:
+    def _nested(self, column: Column) -> list[Column]:
+        is_row = column.role in ("left", "right")
+        return [f for each in self._of_role(column) if is_row for f in self.old.fields_of(each)]
+
+    def _require_certain(self, column: Column, match: ColumnMatch) -> None:
+        before = match.kept[column]
+        both = self.old, self.new, before, column
+        doubt = self.comparison.doubt(*both)
+        names = [other.name for other, each in match.kept.items() if each is before]
+        has_claim = len(names) == 1 or (
+            column.name == before.name and names.count(column.name) == 1
+        )
+        is_vague = self.comparison.is_opaque(self.new, column)
+        if is_vague and not has_claim and not self.comparison.has_same_code(*both):
+            doubt = doubt or "another new column fits that as well"
+        if doubt:
+            other = "None in its place" if column.function else "another old column"
+            raise jvm.refusal(
+                f"{column} looks like the old {before}, but {doubt}",
+                f'give mapping={{"{column.name}": "{before.name}"}} to go on from it, or {other}',
+            )
+        if not self.has_transform and refines_key(*both):
+            raise jvm.refusal(
+                f"the key {column.name} goes from FLOAT to DOUBLE, so a stored 0.1 becomes "
+                "0.10000000149, which is another key than a new 0.1",
+                f'give transform a function that rounds it, or mapping={{"{column.name}": '
+                f'"{before.name}"}} if new rows bring the same FLOAT values',
+            )
+
+    def _named(self, column: Column, name: object) -> Column | None:
         if name is None:
             return None
-        rivals = self._of_role(column)
+        rivals = self._of_role(column) + self._nested(column)
         found = [each for each in rivals if each.name in (name, f"{each.role}.{name}")]
         if len(found) != 1:
             # The name may be that of a source's column, which the comparison knows.
-            if not found and (alike := self._alike(column)):
+            if (
+                not found
+                and name in self.comparison.renames.values()
+                and (alike := self._alike(column))
+            ):
                 return alike
             raise jvm.refusal(
                 f"the old {self.old} has {len(found) or 'no'} columns called {name} that "
@@ -176,15 +236,9 @@ class ColumnMatcher:
         return found[0]
 
     def _alike(self, column: Column) -> Column | None:
-        found = [
-            e
-            for e in self._of_role(column)
-            if self.comparison.is_same(self.old, self.new, e, column)
-        ]
-        found = [each for each in found if each.name == column.name] or found
-        if len(found) > 1 and any(
-            t.opaque for t in self.comparison.inputs(self.new, column, is_new=True)
-        ):
+        found = self.comparison.best_of(self.old, self.new, self._of_role(column), column)
+        found = found or self.comparison.best_of(self.old, self.new, self._nested(column), column)
+        if len(found) > 1 and self.comparison.is_opaque(self.new, column):
             raise jvm.refusal(
                 f"{column} could be {' or '.join(each.name for each in found)} of the old query",
                 f'say which with mapping={{"{column.name}": "{found[0].name}"}}',
@@ -220,9 +274,13 @@ class ColumnMatcher:
                 else [e for e in gone if self._may_be(e, column)]
             )
             if rivals:
+                change = (
+                    f"the input of {column} is computed in another way than before"
+                    if str(column) == str(rivals[0])
+                    else f"{column} is not computed as the old {rivals[0]} was"
+                )
                 raise jvm.refusal(
-                    f"{column} is not computed as the old {rivals[0]} was, and may be meant to go "
-                    "on from it",
+                    f"{change}, and it may be meant to go on from what is stored",
                     f'give mapping={{"{column.name}": "{rivals[0].name}"}} to go on, or None in '
                     "its place to start from nothing",
                 )
@@ -247,6 +305,10 @@ class ColumnMatcher:
             if rival.name == column.name:
                 cause = f"{column} of {self.new} is computed in another way than what is stored"
         raise jvm.refusal(cause, "give " + ", or ".join(ways))
+
+
+def refines_key(old: Operator, new: Operator, before: Column, after: Column) -> bool:
+    return after.role == "key" and types.refines_floats(old.type_of(before), new.type_of(after))
 
 
 def _source_columns(op: Operator) -> set[str]:

@@ -6,13 +6,15 @@ import os
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+import pyarrow as pa
 
 import statekeep
 from statekeep import _native
 from statekeep.rewriting import Import, Migration, Request, RewriteOptions
 from statekeep.spark import comparing, jvm, matching, planning, types
-from statekeep.spark.checking import behaviour_findings
+from statekeep.spark.checking import behaviour_findings, option_changes
 from statekeep.spark.comparing import Comparison, Query
 from statekeep.spark.matching import Arguments, ColumnMatch
 from statekeep.spark.operators import Operator
@@ -20,6 +22,9 @@ from statekeep.spark.origins import OriginFinder, TableOrigins, ways_to_combine
 from statekeep.spark.sources import Source
 from statekeep.spark.tasks import rewrite as on_executors
 from statekeep.spark.transforming import Function, TableTransform, sample_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class TargetOptions(TypedDict, total=False):
@@ -126,7 +131,10 @@ class _OperatorPlan:
 
     @property
     def goes_through_arrow(self) -> bool:
-        return bool(self.function or (self.new.is_join and (self.merges or self.match.from_rows)))
+        is_rebuilt = (
+            self.merges or self.match.from_rows or any(c.within for c in self.match.kept.values())
+        )
+        return bool(self.function or (self.new.is_join and is_rebuilt))
 
     @property
     def tables_of_rows(self) -> list[TableOrigins]:
@@ -171,16 +179,15 @@ class _OperatorPlan:
             "tables": [each.as_json(is_imported=self.goes_through_arrow) for each in tables],
         }
 
-    def _type_of(self, op: Operator, column: Any) -> str:
-        fields = (t.field_at(place) for t in op.tables.values() if (place := t.place_of(column, 0)))
-        return next((types.text_of(each["type"]) for each in fields), "")
-
     def columns(self) -> list[ColumnMapping]:
         found = []
         for column in self.new.columns:
             before = self.match.kept.get(column)
             if before:
-                was, now = self._type_of(self.old, before), self._type_of(self.new, column)
+                was, now = (
+                    types.text_of(each or "")
+                    for each in (self.old.type_of(before), self.new.type_of(column))
+                )
                 how = f"from {before}" + (f", {was} to {now}" if was != now else "")
             elif column in self.match.fresh:
                 how = "new, and starts from its initial value" + " unless transform sets it" * bool(
@@ -216,6 +223,10 @@ def _functions(
     ids = [op.id for op in kept]
     if transform is None:
         return {}
+    if not all(
+        map(callable, transform.values() if isinstance(transform, Mapping) else [transform])
+    ):
+        raise jvm.refusal("transform is no function", "give one that takes a pyarrow.RecordBatch")
     if not isinstance(transform, Mapping) and len(ids) == 1:
         return {ids[0]: transform}
     if isinstance(transform, Mapping) and transform.keys() <= set(ids):
@@ -224,6 +235,19 @@ def _functions(
         "transform does not say which operator it is for",
         f"give transform={{id: function}}, with ids from: {', '.join(map(str, kept)) or 'none'}",
     )
+
+
+def _checked_fill(given: Mapping[str, object] | None) -> Arguments:
+    fill = Arguments("fill", given)
+    for name, value in fill.given.items():
+        try:
+            pa.scalar(value)
+        except (pa.ArrowException, OverflowError):
+            raise jvm.refusal(
+                f"fill has {value!r:.40} for {name!r}, which no column can hold",
+                "give a plain value, such as a number, a text or a datetime",
+            ) from None
+    return fill
 
 
 def _source_folders(matched: Mapping[Source, Source]) -> dict[str, str]:
@@ -266,6 +290,12 @@ def _notes(
     for plan in plans.values():
         findings = behaviour_findings(plan.old, plan.new, comparison)
         notes += [f"In {plan.new}, {text}." for _, text in findings]
+        notes += [
+            f"In {plan.new}, the key {column.name} was a FLOAT, whose 0.1 is not a DOUBLE's."
+            for column, before in plan.match.kept.items()
+            if matching.refines_key(plan.old, plan.new, before, column)
+        ]
+    notes += [f"Not checked: {each}." for each in option_changes(comparison)]
     return notes + [f"Taken to be unchanged: {each}." for each in sorted(comparison.opaque)]
 
 
@@ -291,7 +321,7 @@ def migrate(
     transform: Function | Mapping[int, Function] | None = None,
     dry_run: bool = False,
     tasks: int | None = None,
-    **options: Unpack[TargetOptions],
+    **options: "Unpack[TargetOptions]",
 ) -> MigrationReport:
     """Writes a checkpoint for the streaming DataFrame, from the one that `previous` wrote.
 
@@ -302,15 +332,15 @@ def migrate(
             "only the old code tells what the stored fields mean",
             "give previous, the streaming DataFrame of the query that wrote the checkpoint",
         )
+    names, values = matching.checked_mapping(mapping), _checked_fill(fill)
     checkpoint = statekeep.open(source, endpoint=options.get("endpoint"))
     stored = comparing.stored_schemas(source, options.get("endpoint"))
     planning.require_supported(df, output_mode)
-    new = comparing.new_query(df, output_mode, stored)
+    new = comparing.new_query(df, output_mode, stored, infers=False)
     old = comparing.previous_query(
-        previous, output_mode, stored, [each.source for each in checkpoint.offsets()]
+        previous, output_mode, stored, [each.source for each in checkpoint.offsets()], infers=False
     )
 
-    names, values = Arguments("mapping", mapping), Arguments("fill", fill)
     sources = matching.matched_sources(old.plan.sources, new.plan.sources, names)
     comparison = Comparison(
         sources, matching.source_renames(old.plan.sources, new.plan.sources, names)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from statekeep.spark import jvm, lineage, types
-from statekeep.spark.lineage import Expression, Meaning, Node, Tracer
+from statekeep.spark.lineage import Expression, Node
+from statekeep.spark.meanings import Meaning, Tracer
 from statekeep.spark.planning import Plan
 
 # "key" or "value", and then the positions that lead to a field.
@@ -21,6 +22,7 @@ class Column:
     text: str = ""
     parts: list[str] = field(default_factory=lambda: [""])  # an aggregate may have several buffers
     function: Expression | None = None  # of an aggregate
+    within: tuple["Column", int] | None = None  # the struct that it is a field of, and where
 
     def __str__(self) -> str:
         return self.name if self.text in ("", self.name) else f"{self.name} = {self.text}"
@@ -60,6 +62,9 @@ class Table:
         self.slots |= {(*row, i): slot for i, slot in enumerate(slots)}
 
     def place_of(self, column: Column, part: int) -> Place | None:
+        if column.within:
+            outer = self.place_of(column.within[0], part)
+            return outer and (*outer, column.within[1])
         return next((place for place, slot in self.slots.items() if slot == (column, part)), None)
 
     @property
@@ -85,6 +90,23 @@ class Operator:
     @property
     def keys(self) -> list[Column]:
         return [column for column in self.columns if column.role == "key"]
+
+    def type_of(self, column: Column) -> types.Type:
+        """Of its first stored field, or None."""
+        places = ((table, table.place_of(column, 0)) for table in self.tables.values())
+        return next((table.field_at(place)["type"] for table, place in places if place), None)
+
+    def fields_of(self, column: Column) -> list[Column]:
+        """Those of a struct, at any depth. Spark has a join store only the ones that are used."""
+        type = self.type_of(column)
+        found = []
+        for i, name in enumerate(
+            types.names_in(type) if types.kind_of(type or "") == "struct" else []
+        ):
+            inner = Column(f"{column.name}.{name}", column.role, _field(column, name))
+            inner.within = column, i
+            found += [inner, *self.fields_of(inner)]
+        return found
 
     @property
     def is_join(self) -> bool:
@@ -119,6 +141,10 @@ def stored_operators(schemas: dict[str, Any]) -> list[Operator]:
 
 def _column(name: str, role: str, expression: Expression, node: Node) -> Column:
     return Column(name, role, lambda tracer: tracer.of(expression, node))
+
+
+def _field(struct: Column, name: str) -> Callable[[Tracer], Meaning]:
+    return lambda tracer: tracer.of_field(struct.meaning(tracer), name)
 
 
 class _Describer:

@@ -16,6 +16,7 @@ class Origin:
     power_of_ten: int = 0
     value: object = None
     fields: list["Origin"] = field(default_factory=list)
+    name: str = ""  # of a field that is picked from a struct
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -129,6 +130,9 @@ class OriginFinder:
             old_field, new_field = self.old.field_at(old_place), self.new.field_at(place)
             if types.widens(*({"type": "struct", "fields": [f]} for f in (old_field, new_field))):
                 return Origin("copy", old_place)
+            is_row = column.role in ("left", "right")
+            if is_row and (picked := _picked(old_field["type"], new_field["type"], old_place)):
+                return picked
         if self.has_transform:
             return Origin("unknown")
         was = types.text_of(self.old.field_at(old_place or first or ("value",))["type"])
@@ -137,6 +141,24 @@ class OriginFinder:
             f"{types.text_of(self.new.field_at(place)['type'])} may not hold that",
             "give transform a function that converts it",
         )
+
+
+def _picked(old: types.Type, new: types.Type, place: Place, name: str = "") -> Origin | None:
+    """A struct with some of the old one's fields, by their names."""
+    if types.widens(old, new):
+        return Origin("copy", place, name=name)
+    if not types.kind_of(old) == types.kind_of(new) == "struct":
+        return None
+    names, fields = types.names_in(old), []
+    for each in new["fields"]:
+        if names.count(each["name"]) != 1:
+            return None
+        i = names.index(each["name"])
+        inner = _picked(old["fields"][i]["type"], each["type"], (*place, i), each["name"])
+        if inner is None:
+            return None
+        fields.append(inner)
+    return Origin("copy", place, fields=fields, name=name)
 
 
 def ways_to_combine(op: Operator, table: Table, fresh: list[Column]) -> list[str] | Column | None:

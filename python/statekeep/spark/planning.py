@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pyspark.errors import AnalysisException
+
 from statekeep import _native
 from statekeep.rewriting import write_files
 from statekeep.spark import jvm, lineage, schemas_35
@@ -21,6 +23,8 @@ _TURNED_OFF = (
     "spark.sql.codegen.wholeStage",
     "spark.sql.exchange.reuse",
 )
+_EXCLUDED_RULES = "spark.sql.optimizer.excludedRules"
+_INFERENCE = "org.apache.spark.sql.catalyst.optimizer.InferFiltersFromConstraints"
 _STATE_WRITERS = (
     "StoreSaveExec",
     "StreamingDeduplicate",
@@ -66,11 +70,22 @@ def has_named_sources(df: Any, settings: Mapping[str, str] | None) -> bool:
     return bool((own if settings is None else settings.get(_NAMED_SOURCES)) == "true")
 
 
-def require_supported(df: Any, output_mode: str) -> None:
+def analyze_for(df: Any, output_mode: str) -> None:
     """Raises the AnalysisException that starting the query would."""
-    checker = jvm.singleton("UnsupportedOperationChecker")
+    analyzed, mode = analyzed_plan(df, "df"), output_mode_named(output_mode)
     if df.sparkSession.conf.get("spark.sql.streaming.unsupportedOperationCheck", "true") == "true":
-        checker.checkForStreaming(analyzed_plan(df, "df"), output_mode_named(output_mode))
+        jvm.singleton("UnsupportedOperationChecker").checkForStreaming(analyzed, mode)
+
+
+def require_supported(df: Any, output_mode: str) -> None:
+    try:
+        analyze_for(df, output_mode)
+    except AnalysisException as error:
+        cause = str(error).partition(";\n")[0].rstrip(".")
+        raise jvm.refusal(
+            f"Spark would not start this query in {output_mode} mode: {cause}",
+            "give the output_mode that the query is started with, or change the query",
+        ) from None
 
 
 def _with_batch_time(analyzed: Java) -> Java:
@@ -108,7 +123,14 @@ def _with_key_order(node: Java, conf: Java) -> Java:
 
 
 def _execution(
-    df: Any, analyzed: Java, output_mode: str, header: str, state: Path, *, writes: bool
+    df: Any,
+    analyzed: Java,
+    output_mode: str,
+    header: str,
+    state: Path,
+    *,
+    writes: bool,
+    infers: bool,
 ) -> Java:
     release = release_of(df)
     session = df._jdf.sparkSession().cloneSession()
@@ -119,6 +141,9 @@ def _execution(
     logs.setSessionConf(metadata, conf if release >= (4, 0) else session.conf())
     for name in _TURNED_OFF:
         conf.setConfString(name, "false")
+    if not infers:
+        excluded = filter(None, [conf.getConfString(_EXCLUDED_RULES, ""), _INFERENCE])
+        conf.setConfString(_EXCLUDED_RULES, ",".join(excluded))
     # The scratch folder is local, whatever storage the session's own manager is for.
     manager = jvm.spark_class("FileSystemBasedCheckpointFileManager")._fqn
     conf.setConfString("spark.sql.streaming.checkpointFileManagerClass", manager)
@@ -150,9 +175,18 @@ def _execution(
 
 
 def plan(
-    df: Any, output_mode: str, settings: Mapping[str, str], *, is_previous: bool = False
+    df: Any,
+    output_mode: str,
+    settings: Mapping[str, str],
+    *,
+    is_previous: bool = False,
+    infers: bool = True,
 ) -> Plan:
-    """With the offset log's settings. The previous query's schemas are the checkpoint's own."""
+    """With the offset log's settings. The previous query's schemas are the checkpoint's own.
+
+    The filters that Spark `infers` make a join's columns NOT NULL, but only in a batch in which
+    their side has rows. A schema that is planned without them fits every batch.
+    """
     analyzed = analyzed_plan(df, "previous" if is_previous else "df")
     sources = sources_of(analyzed, may_have_names=has_named_sources(df, settings))
     header = json.dumps({"batchWatermarkMs": 0, "batchTimestampMs": 0, "conf": settings})
@@ -160,7 +194,13 @@ def plan(
     with tempfile.TemporaryDirectory(prefix="statekeep-") as scratch:
         write_files(logs, scratch)
         execution = _execution(
-            df, analyzed, output_mode, header, Path(scratch, "state"), writes=not is_previous
+            df,
+            analyzed,
+            output_mode,
+            header,
+            Path(scratch, "state"),
+            writes=not is_previous,
+            infers=infers,
         )
         by_id = {
             id: each for each in reversed(sources) for id in lineage.ids_in(each.leaf.output())

@@ -3,13 +3,19 @@
 import functools
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from statekeep.spark import jvm
 from statekeep.spark.jvm import Java
 
-_OPTIONS = ("path", "subscribe", "subscribepattern", "assign", "kafka.bootstrap.servers")
+# For each kind of source that is known, the options that choose among the data at its place.
+_CHOOSING = {
+    "files": ("pathglobfilter", "recursivefilelookup", "modifiedbefore", "modifiedafter"),
+    "kafka": ("assign", "kafka.bootstrap.servers"),
+    "delta": ("readchangefeed", "readchangedata", "excluderegex"),
+}
+_PACING = r"(max|min)\w+pertrigger|maxtriggerdelay|(min|num)partitions"
 _GLOB = r"[*?{\[]"
 
 
@@ -22,11 +28,30 @@ class Source:
     kind: str  # kafka, files, delta or other
     format: str
     places: frozenset[str]  # a path, a table or topics
-    servers: str
+    options: Mapping[str, str] = field(repr=False)  # they may hold passwords
     leaf: Java
 
     def __str__(self) -> str:
-        return " ".join([self.format, ", ".join(sorted(self.places))]).strip()
+        glob = self.options.get("pathglobfilter", "")
+        return " ".join([self.format, ", ".join(sorted(self.places)), glob]).strip()
+
+    @property
+    def servers(self) -> str:
+        return self.options.get("kafka.bootstrap.servers", "")
+
+    @property
+    def choice(self) -> object:
+        """All that says which data it reads."""
+        names = _CHOOSING.get(self.kind, self.options)
+        chosen = frozenset((name, self.options[name]) for name in names if name in self.options)
+        return self.kind, self.kind == "delta" or self.format, self.places, chosen
+
+    def reads_the_same(self, other: "Source") -> bool:
+        return self.choice == other.choice
+
+    def changed_options(self, old: "Source") -> list[str]:
+        names = (self.options.keys() | old.options.keys()) - {"path", "subscribe"}
+        return sorted(name for name in names if self.options.get(name) != old.options.get(name))
 
     @functools.cached_property
     def column_names(self) -> list[str]:
@@ -69,16 +94,14 @@ def _about(leaf: Java) -> tuple[str, dict[str, str], str | None]:
     """Its format, options and table."""
     if leaf.nodeName() == "StreamingRelation":
         source = leaf.dataSource()
-        pairs = jvm.items(source.options().toList())
         table = jvm.value_in(source.catalogTable())
-        options = {pair._1().lower(): pair._2() for pair in pairs}
+        options = jvm.options_in(source.options())
         return source.className(), options, table and table.qualifiedName()
     if leaf.nodeName() != "StreamingRelationV2":
         return leaf.nodeName(), {}, None
     identifier = jvm.value_in(leaf.identifier())
     is_delta = "delta" in leaf.table().getClass().getName().lower()
-    given = leaf.extraOptions()
-    options = {name: value for name in _OPTIONS if (value := given.get(name)) is not None}
+    options = {name.lower(): value for name, value in leaf.extraOptions().items()}
     return "delta" if is_delta else leaf.sourceName(), options, identifier and identifier.toString()
 
 
@@ -111,7 +134,7 @@ def sources_of(analyzed: Java, *, may_have_names: bool) -> list[Source]:
                 kind,
                 format.lower(),
                 frozenset(_places(options, table)),
-                options.get("kafka.bootstrap.servers", ""),
+                {name: text for name, text in options.items() if not re.fullmatch(_PACING, name)},
                 leaf,
             )
         )
@@ -125,12 +148,21 @@ def match_sources(
     matched = {
         source: each for source in new for each in old if given.get(source.name) == each.name
     }
-    for fits in (Source.is_same, Source.overlaps):
+    tests: list[Callable[[Source, Source], bool]] = [
+        lambda a, b: a.is_same(b) and a.reads_the_same(b) and not a.changed_options(b),
+        lambda a, b: a.is_same(b) and a.reads_the_same(b),
+        Source.is_same,
+        Source.overlaps,
+    ]
+    for fits in tests:
         for source in new:
-            if source in matched or source.name in given:
+            waiting = [each for each in new if each not in matched and each.name not in given]
+            if source not in waiting:
                 continue
-            fitting = [each for each in old if fits(source, each)]
-            free = [each for each in fitting if each not in matched.values()]
+            free = [each for each in old if fits(source, each) and each not in matched.values()]
+            rivals = [each for each in waiting if any(fits(each, one) for one in free)]
+            if any(len({each.choice for each in side}) > 1 for side in (free, rivals)):
+                continue  # only the position would tell
             twins = [matched[each] for each in matched if each.folder == source.folder]
             if found := [each for each in free if each.name == source.name] or free or twins:
                 matched[source] = found[0]

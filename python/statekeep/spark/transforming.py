@@ -35,6 +35,10 @@ def _array_of(origin: Origin, batch: pa.RecordBatch) -> pa.Array:
     if origin.kind == "constant":
         return pa.repeat(origin.value, batch.num_rows)
     array = _array_at(batch, origin.place)
+    if origin.fields:
+        parts = [_array_of(each, batch) for each in origin.fields]
+        names = [each.name for each in origin.fields]
+        return pa.StructArray.from_arrays(parts, names, mask=array.is_null())
     if origin.kind == "is_null":
         return array.is_null()
     if origin.kind == "copy_or_zero":
@@ -78,15 +82,7 @@ class TableTransform:
             old = {f"old.{name}": array for name, array in self.old_columns(batch).items()}
             row_numbers = {"_row": pa.array(range(batch.num_rows), pa.int64())}
             given = self.function(pa.RecordBatch.from_pydict(columns | old | row_numbers))
-            result = pa.table(
-                columns | row_numbers | dict(given) if isinstance(given, Mapping) else given
-            )
-            if (
-                unknown := [n for n in given if n not in origins]
-                if isinstance(given, Mapping)
-                else []
-            ):
-                raise _misfit(f"it returned {unknown[0]}, which is no column", list(origins))
+            result = _table_of(given, columns | row_numbers, list(origins))
             columns = {name: result[name].combine_chunks() for name in result.column_names}
             if "_row" not in columns and result.num_rows != batch.num_rows:
                 raise _misfit("it changed the number of rows, and dropped _row", list(origins))
@@ -149,6 +145,28 @@ def sample_of(checkpoint: Checkpoint, operator_id: int, store_name: str) -> pa.R
             if batch["change_type"][0].as_py() == "update":
                 return batch
     return next(iter(checkpoint.read(**table)), None)
+
+
+def _table_of(given: Any, known: Arrays, wanted: list[str]) -> pa.Table:
+    """What a function has returned."""
+    if not isinstance(given, Mapping):
+        if not hasattr(given, "columns"):
+            raise _misfit(f"it returned {given!r:.40}, and not a batch or a dict", wanted)
+        return pa.table(given)
+    count = len(known["_row"])
+    arrays = {}
+    for name, values in given.items():
+        if name not in wanted:
+            raise _misfit(f"it returned {name}, which is no column", wanted)
+        if isinstance(values, str | bytes | Mapping | pa.Scalar) or not hasattr(values, "__len__"):
+            raise _misfit(f"it returned one value for {name}, and not an array", wanted)
+        if len(values) != count:
+            raise _misfit(f"its {name} has the length {len(values)}, and the batch {count}", wanted)
+        try:
+            arrays[name] = pa.table({name: values})[name]
+        except (pa.ArrowException, TypeError) as error:
+            raise _misfit(f"Arrow cannot hold its {name}: {error}", wanted) from None
+    return pa.table(known | arrays)
 
 
 def _misfit(cause: str, wanted: list[str]) -> RequestError:

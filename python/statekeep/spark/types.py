@@ -92,6 +92,12 @@ def widens(old: Type, new: Type) -> bool:
     return old in exact.get(kind_of(new), ())
 
 
+def refines_floats(old: Type, new: Type) -> bool:
+    """Whether a FLOAT has become a DOUBLE, at any depth."""
+    inner = (refines_floats(one[0], other[0]) for one, other in _pairs(old, new) or [])
+    return (old, new) == ("float", "double") or any(inner)
+
+
 def text_of(type: Type) -> str:
     if not isinstance(type, dict):
         return {"integer": "int", "long": "bigint"}.get(type, str(type))

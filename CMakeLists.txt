@@ -53,7 +53,7 @@ target_link_libraries(statekeep_core PRIVATE
   RocksDB::rocksdb Snappy::snappy statekeep::abseil Threads::Threads)
 
 sources_in(reader_sources src/cloud src/read src/export src/stats src/import src/rewrite
-           src/erase)
+           src/erase src/backup src/monitor)
 add_library(statekeep ${reader_sources})
 add_library(statekeep::statekeep ALIAS statekeep)
 target_include_directories(statekeep PRIVATE src)

@@ -6,7 +6,7 @@ import argparse
 import subprocess
 import sys
 
-from bench import cluster, gc, migrate, query, read, remote, rewrite, scale, store, verify
+from bench import cluster, gc, migrate, monitor, query, read, remote, rewrite, scale, store, verify
 
 # A benchmark is a module with a docstring, add_arguments(parser) and run(args) -> exit code.
 BENCHMARKS = {
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "verify": verify,
     "remote": remote,
     "gc": gc,
+    "monitor": monitor,
     "scale": scale,
     "cluster": cluster,
     "rewrite": rewrite,

@@ -28,6 +28,10 @@ STATEKEEP_RUNS = 5
 MB = 1_000_000
 
 
+def with_range(runs: list[float]) -> str:
+    return f"{statistics.median(runs):.3g} s ({min(runs):.3g} to {max(runs):.3g})"
+
+
 @dataclass(frozen=True)
 class Export:
     """What statekeep did with one checkpoint."""
@@ -60,10 +64,10 @@ class Comparison:
 
     def lines(self) -> Iterator[list[str]]:
         def line(title: str, spark: str, export: Export) -> list[str]:
-            seconds, peak = export.timing.seconds, export.timing.peak_bytes / MB
-            return [title, f"{export.rows:,}", spark, f"{seconds:.3f} s", f"{peak:.0f} MB"]
+            ours, peak = with_range(export.timing.runs), export.timing.peak_bytes / MB
+            return [title, f"{export.rows:,}", spark, ours, f"{peak:.0f} MB"]
 
-        yield line(self.title, f"{self.spark_seconds:.2f} s", self.plain)
+        yield line(self.title, with_range(self.spark_runs), self.plain)
         if self.scaled:
             yield line(f"{self.title}, x{SCALE}", "-", self.scaled)
 
@@ -84,6 +88,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--keys", type=int, default=FULL_KEYS, help="rows of state (default: %(default)s)"
     )
     parser.add_argument(
+        "--fresh", action="store_true", help="have Spark write anew, and skip the tenfold copies"
+    )
+    parser.add_argument(
         "--binary", type=Path, default=ROOT / "build/bin/statekeep", help="the statekeep to time"
     )
 
@@ -96,9 +103,9 @@ def run(args: argparse.Namespace) -> int:
         sys.exit(f"{args.binary} does not exist; run ./dev build")
     binary = args.binary.resolve()
     comparisons = [
-        compare(binary, "HDFS provider", Workload("hdfs", args.keys), speedup=7),
-        compare(binary, "RocksDB with changelog", Workload("rocksdb", args.keys), speedup=25),
-        compare(binary, "200 tiny partitions", TINY, speedup=20, scale=False),
+        compare(binary, "HDFS provider", Workload("hdfs", args.keys), 7, args.fresh),
+        compare(binary, "RocksDB with changelog", Workload("rocksdb", args.keys), 25, args.fresh),
+        compare(binary, "200 tiny partitions", TINY, 20, fresh=False),
     ]
     targets = [target for each in comparisons for target in each.targets()]
 
@@ -108,8 +115,9 @@ def run(args: argparse.Namespace) -> int:
         [line for each in comparisons for line in each.lines()],
     )
     report.print_targets(targets)
-    print(f"\nx{SCALE}: each of Spark's partitions is copied {SCALE} times. Only statekeep reads")
-    print("those checkpoints, and only their row count is checked.")
+    if not args.fresh:
+        print(f"\nx{SCALE}: each of Spark's partitions is copied {SCALE} times. Only statekeep")
+        print("reads those checkpoints, and only their row count is checked.")
     if args.keys != FULL_KEYS:
         print(f"The targets are meant for {FULL_KEYS:,} keys.")
     figures = {each.title: each.figures() for each in comparisons}
@@ -118,10 +126,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def compare(
-    binary: Path, title: str, workload: Workload, speedup: float, scale: bool = True
+    binary: Path, title: str, workload: Workload, speedup: float, fresh: bool
 ) -> Comparison:
-    checkpoint = checkpoints.written_by_spark(workload)
     with checkpoints.scratch_folder() as scratch:
+        checkpoint = scratch / "fresh" if fresh else checkpoints.written_by_spark(workload)
+        if fresh:
+            checkpoints.run_spark_job("write", checkpoint, scratch, **vars(workload))
         ours, sparks = scratch / "statekeep.parquet", scratch / "spark"
         print(f"{title}: timing statekeep, then Spark", file=sys.stderr)
         plain = export_with_statekeep(binary, checkpoint, ours)
@@ -129,7 +139,7 @@ def compare(
         if problem := difference(sparks, ours):
             sys.exit(f"{title}: statekeep and Spark disagree: {problem}")
         scaled = None
-        if scale:
+        if workload != TINY and not fresh:
             print(f"{title}: timing statekeep on {SCALE} times the partitions", file=sys.stderr)
             scaled = export_with_statekeep(binary, checkpoints.multiplied(workload, SCALE), ours)
             if scaled.rows != SCALE * plain.rows:

@@ -1,90 +1,15 @@
 #include "arguments.h"
 
-#include <CLI/CLI.hpp>
-#include <charconv>
-
-#include "base/errors.h"
-#include "base/text.h"
-#include "commands.h"
+#include "base/moments.h"
 #include "completions.h"
+#include "examples.h"
 #include "format/codec.h"
+#include "options.h"
 
 namespace statekeep::cli {
 namespace {
 
 using Command = RowArguments::Command;
-using Id = std::int64_t;
-
-// CLI11 would read "010" as octal, and an empty value as no value.
-template <class Number>
-Number number_in(const std::string& name, const std::string& text) {
-  Number value = 0;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, value);
-  if (parsed.ec == std::errc() && parsed.ptr == end) return value;
-  throw request_error(condition::option_invalid, name + " cannot be " + excerpt(text),
-                      "give it a whole number");
-}
-
-std::pair<std::string, std::string> pair_in(const std::string& name, const std::string& text,
-                                            const std::string& example) {
-  const std::size_t equals = text.find('=');
-  if (equals != std::string::npos)
-    return {std::string(trim(std::string_view(text).substr(0, equals))), text.substr(equals + 1)};
-  throw request_error(condition::option_invalid, name + " lacks an equals sign",
-                      "write it as " + name + " " + example);
-}
-
-using Take = std::function<void(const std::string&)>;
-
-CLI::Option* add_value(CLI::App& command, const std::string& name, const char* type,
-                       const Take& take, const std::string& help) {
-  return command.add_option_function<std::string>(name, take, help)->type_name(type);
-}
-
-template <class Number, class Target>
-CLI::Option* add_number(CLI::App& command, const std::string& name, Target& target,
-                        const std::string& help) {
-  const auto take = [&target, name](const std::string& text) {
-    target = number_in<Number>(name, text);
-  };
-  return add_value(command, name, "N", take, help);
-}
-
-template <class Target>
-CLI::Option* add_text(CLI::App& command, const std::string& name, const char* type, Target& target,
-                      const std::string& help) {
-  return add_value(
-      command, name, type, [&target](const std::string& text) { target = text; }, help);
-}
-
-void add_checkpoint(CLI::App& command, Place& place, const char* name = "CHECKPOINT") {
-  add_text(command, name, "", place.location,
-           "The query's checkpointLocation: a path, or a URI of S3, GCS, Azure or HDFS")
-      ->required();
-  add_text(command, "--endpoint", "URL", place.storage.endpoint,
-           "In place of the storage's usual server")
-      ->group("Remote storage");
-  add_number<int>(command, "--max-requests", place.storage.max_requests,
-                  "Requests in flight at once [32]")
-      ->group("Remote storage");
-}
-
-void add_encryption(CLI::App& command, Place& place) {
-  add_text(command, "--encryption", "KEY", place.storage.encryption,
-           "The KMS key or Azure scope for all that is written, or default [that of the old files]")
-      ->group("Remote storage");
-}
-
-void add_sink(CLI::App& command, Place& place, const char* help) {
-  add_text(command, "--sink", "PATH", place.sink, help);
-}
-
-void add_batch_id_reuse(CLI::App& command, BatchIds& ids) {
-  command.add_flag_callback(
-      "--reuse-batch-ids", [&ids] { ids = BatchIds::reuse; },
-      "Go on with the very next id, for a sink that you have rolled back");
-}
 
 void add_question(CLI::App& app, RowArguments& arguments, Command command) {
   ReadOptions& options = arguments.request.options;
@@ -93,15 +18,16 @@ void add_question(CLI::App& app, RowArguments& arguments, Command command) {
            R"(Only rows whose key has these fields: '{"id": 7}')")
       ->required(command == Command::get || command == Command::history);
   if (command == Command::read || command == Command::get) {
-    add_number<Id>(app, "--batch-id", options.batch_id,
-                   "The state after this batch [the last committed]");
+    add_batch_or_time(app, "--batch-id", arguments.checkpoint, options.batch_id,
+                      "The state after this batch [the last committed]");
     return;
   }
   const bool is_diff = command == Command::diff;
-  add_number<Id>(app, "--from", arguments.from,
-                 is_diff ? "The batch to compare with" : "The first batch [the oldest retained]")
+  add_batch(app, "--from", arguments.checkpoint, arguments.from,
+            is_diff ? "The batch to compare with" : "The first batch [the oldest retained]",
+            !is_diff)
       ->required(is_diff);
-  add_number<Id>(app, "--to", arguments.to, "The last batch [the last committed]");
+  add_batch(app, "--to", arguments.checkpoint, arguments.to, "The last batch [the last committed]");
 }
 
 void add_selection(CLI::App& app, ReadOptions& options) {
@@ -124,18 +50,43 @@ void add_selection(CLI::App& app, ReadOptions& options) {
   app.add_flag("--raw", options.raw, "Keys and values as the bytes that are stored");
 }
 
-void add_feed_and_replay(CLI::App& app, ReadRequest& request) {
+void add_feed_and_replay(CLI::App& app, Place& place, ReadRequest& request) {
   app.option_defaults()->group("Changes instead of state");
   app.add_flag("--read-change-feed", request.read_change_feed, "Every update and delete");
-  add_number<Id>(app, "--change-start-batch-id", request.change_start_batch_id, "From this batch");
-  add_number<Id>(app, "--change-end-batch-id", request.change_end_batch_id,
-                 "Up to and including this one [the last committed]");
+  add_batch(app, "--change-start-batch-id", place, request.change_start_batch_id,
+            "From this batch");
+  add_batch(app, "--change-end-batch-id", place, request.change_end_batch_id,
+            "Up to and including this one [the last committed]");
 
   app.option_defaults()->group("Getting around damage");
-  add_number<Id>(app, "--snapshot-start-batch-id", request.snapshot_start_batch_id,
-                 "Replay from exactly this batch's snapshot...");
+  add_batch(app, "--snapshot-start-batch-id", place, request.snapshot_start_batch_id,
+            "Replay from exactly this batch's snapshot...");
   add_number<Id>(app, "--snapshot-partition-id", request.snapshot_partition_id,
                  "...of this partition");
+}
+
+void add_output(CLI::App& app, RowArguments& arguments) {
+  app.option_defaults()->group("Output");
+  add_text(app, "-o,--output", "FILE", arguments.output,
+           "Write a file, which appears only when whole");
+  add_text(app, "--format", "NAME", arguments.format,
+           "table, jsonl, csv, parquet or arrow [by the file's extension, else table]");
+}
+
+void add_log(CLI::App& app, RowArguments& arguments) {
+  Place& place = arguments.checkpoint;
+  add_checkpoint(app, place);
+  CLI::Option* from = add_batch(app, "--from", place, arguments.from,
+                                "The first batch [the oldest retained]", true);
+  CLI::Option* to =
+      add_batch(app, "--to", place, arguments.to, "The last batch [the last committed]");
+  add_batch(app, "--at", place, arguments.request.options.batch_id,
+            "Only the last batch begun by then")
+      ->excludes(from, to);
+  app.add_flag("--quick", arguments.quick, "Read no state, and so count no rows");
+  add_output(app, arguments);
+  add_number<int>(app, "--threads", arguments.request.options.threads,
+                  "Partitions read at once [one for each core]");
 }
 
 void add_row_command(CLI::App& app, RowArguments& arguments, Command command) {
@@ -143,7 +94,7 @@ void add_row_command(CLI::App& app, RowArguments& arguments, Command command) {
   add_checkpoint(app, arguments.checkpoint);
   add_question(app, arguments, command);
   add_selection(app, options);
-  if (command == Command::read) add_feed_and_replay(app, arguments.request);
+  if (command == Command::read) add_feed_and_replay(app, arguments.checkpoint, arguments.request);
 
   app.option_defaults()->group("Getting around damage");
   app.add_flag("--skip-damaged-snapshots", options.skip_damaged_snapshots,
@@ -151,31 +102,10 @@ void add_row_command(CLI::App& app, RowArguments& arguments, Command command) {
   app.add_flag("--verify-checksums,!--no-verify-checksums", options.verify_checksums,
                "Check files and rows against Spark's checksums [on]");
 
-  app.option_defaults()->group("Output");
-  add_text(app, "-o,--output", "FILE", arguments.output,
-           "Write a file, which appears only when whole");
-  add_text(app, "--format", "NAME", arguments.format,
-           "table, jsonl, csv, parquet or arrow [by the file's extension, else table]");
+  add_output(app, arguments);
   add_number<int>(app, "--threads", options.threads, "Partitions read at once [one for each core]");
   add_number<int>(app, "--file-checksum-thread-pool-size", options.file_checksum_threads,
                   "Threads that fetch a file and its checksum file at once [none]");
-}
-
-void add_report_options(CLI::App& app, ReportArguments& arguments) {
-  add_checkpoint(app, arguments.checkpoint);
-  app.add_flag("--json", arguments.json, "Print JSON");
-}
-
-CLI::Option* add_depth(CLI::App& app, const char* name, VerifyOptions& options, Depth depth,
-                       const char* help) {
-  return app.add_flag_callback(name, [&options, depth] { options.depth = depth; }, help);
-}
-
-CLI::Option* add_checking_options(CLI::App& app, ReportArguments& arguments) {
-  add_report_options(app, arguments);
-  add_number<int>(app, "--threads", arguments.options.threads,
-                  "Files read at once [one for each core]");
-  return add_depth(app, "--deep", arguments.options, Depth::deep, "Check the rows too");
 }
 
 constexpr const char* has_pending_help =
@@ -223,15 +153,16 @@ void add_changes(CLI::App& app, ChangeArguments& arguments, const std::function<
   add_sink(repair, arguments.checkpoint, "Also check this file sink or Delta table");
   add_text(repair, "--query-id", "UUID", arguments.repair.query_id,
            "Write a lost `metadata` file with this id");
+  add_text(repair, "--from-backup", "DESTINATION", arguments.backups,
+           "Take lost files from these backups");
   repair.add_flag("--relocate", arguments.repair.relocate,
                   "Point schema paths at where the checkpoint is now");
   add_number<int>(repair, "--zip-version", arguments.repair.zip_version,
                   "Give every zip this version line");
 
   CLI::App& rewind = add("rewind", Change::rewind, "Go back to an earlier batch");
-  add_number<Id>(rewind, "--to-batch", arguments.to_batch,
-                 "The batch whose state and offsets come back")
-      ->required();
+  add_batch_or_time(rewind, "--to-batch", arguments.checkpoint, arguments.to_batch,
+                    "The batch whose state and offsets come back");
   rewind.add_flag("--accept-sink-effects", arguments.applying.accept_sink_effects,
                   "Although the sink will get some output twice");
   add_sink(rewind, arguments.checkpoint,
@@ -337,23 +268,72 @@ void add_rewrite(CLI::App& app, RewriteArguments& arguments) {
   add_checkpoint(app, arguments.source, "SOURCE");
   add_encryption(app, arguments.source);
   add_text(app, "TARGET", "", arguments.target, "A new or empty folder, on any store")->required();
-  add_number<Id>(app, "--batch-id", options.batch_id, "The batch to keep [the last committed]");
+  add_batch_or_time(app, "--batch-id", arguments.source, options.batch_id,
+                    "The batch to keep [the last committed]");
   app.add_flag("--accept-sink-effects", options.accept_sink_effects,
                "An older batch, although the sink will get some output twice");
   add_sink(app, arguments.source, "Go on after the batches that this file sink or Delta table has");
   add_batch_id_reuse(app, options.batch_ids);
-  const auto take_memory = [&options](const std::string& text) {
-    options.memory_bytes = parse_size(text);
-    if (options.memory_bytes) return;
-    throw request_error(condition::option_invalid, "--memory cannot be " + excerpt(text),
-                        "give it a size such as 512m or 4g");
-  };
-  add_value(app, "--memory", "SIZE", take_memory,
-            "Beyond this, rows go through $TMPDIR [half of the machine's]");
+  add_memory(app, options.memory_bytes,
+             "Beyond this, rows go through $TMPDIR [half of the machine's]");
   add_number<int>(app, "--threads", options.threads, "Partitions at once [one for each core]");
   app.add_flag("--json", arguments.json, "Print JSON");
   add_conversions(app, options);
   add_edits(app, arguments);
+}
+
+void add_verify(CLI::App& app, VerifyArguments& arguments) {
+  CLI::Option* deep = add_checking_options(app, arguments);
+  add_sink(app, arguments.checkpoint, "Also check this file sink or Delta table");
+  add_depth(app, "--quick", arguments.options, Depth::quick, "Use only listings and metadata")
+      ->excludes(deep);
+  app.option_defaults()->group("Monitoring");
+  app.add_flag("-r,--recursive", arguments.recursive,
+               "Every checkpoint under that folder, the worst first");
+  const auto take_age = [&arguments](const std::string& text) {
+    arguments.max_age_ms = parse_file({.condition = condition::option_invalid,
+                                       .next_step = "give --max-age a number and a unit",
+                                       .kind = ErrorKind::request},
+                                      [&] { return parse_span(text); });
+  };
+  add_value(app, "--max-age", "SPAN", take_age, "Flag a query whose last batch is older: 15m");
+  add_text(app, "--format", "", arguments.format, "How to print the results [text]")
+      ->transform(CLI::IsMember({"text", "json", "prometheus"}, CLI::ignore_case))
+      ->excludes("--json");
+}
+
+void add_backup(CLI::App& app, BackupArguments& arguments) {
+  add_checkpoint(app, arguments.checkpoint);
+  add_encryption(app, arguments.checkpoint);
+  add_text(app, "DESTINATION", "", arguments.destination,
+           "The folder of this query's backups, on any store");
+  CLI::Option* keep = add_number<Id>(app, "--keep", arguments.options.keep,
+                                     "Then delete all but this many, the newest");
+  app.add_flag("--list", arguments.list, "Instead, list the backups; CHECKPOINT may be left out")
+      ->excludes(keep);
+  add_number<int>(app, "--threads", arguments.options.threads,
+                  "Files copied at once [one for each core]");
+  app.add_flag("--json", arguments.json, "Print JSON");
+}
+
+void add_restore(CLI::App& app, ChangeArguments& arguments) {
+  add_text(app, "DESTINATION", "", arguments.backups, "The folder of the query's backups")
+      ->required();
+  add_checkpoint(app, arguments.checkpoint, "TARGET");
+  add_encryption(app, arguments.checkpoint);
+  add_number<Id>(app, "--backup-id", arguments.restore.backup_id, "This backup [the newest]");
+  add_text(app, "--at", "TIME", arguments.restore.at,
+           "Or the newest whose batch had begun by then");
+  add_sink(app, arguments.checkpoint,
+           "Go on after the batches that this file sink or Delta table has");
+  app.add_flag("--accept-sink-effects", arguments.applying.accept_sink_effects,
+               "Although nothing tells how far the sink is");
+  add_number<int>(app, "--threads", arguments.options.threads,
+                  "Partitions at once [one for each core]");
+  app.add_flag("--json", arguments.json, "Print JSON");
+  app.option_defaults()->group("Over a checkpoint");
+  app.add_flag("--apply", arguments.apply, "Carry the plan out, instead of only printing it");
+  app.add_flag("--force", arguments.applying.force, "Even if the query seems to be running");
 }
 
 // CLI11 takes the next word as the value of "--name=", so the empty value is spelled out.
@@ -386,9 +366,11 @@ int run_command(int argc, char** argv, Console& console) {
   RowArguments rows;
   const auto add_rows = [&](const char* name, Command command, const char* help) {
     CLI::App& added = *app.add_subcommand(name, help)->group("Reading state");
-    add_row_command(added, rows, command);
+    if (command == Command::log) add_log(*added.group("Reports"), rows);
+    if (command != Command::log) add_row_command(added, rows, command);
     added.callback([&, command] {
       rows.command = command;
+      choose_batches(rows.checkpoint, console);
       code = run_rows(rows, console);
     });
   };
@@ -397,7 +379,7 @@ int run_command(int argc, char** argv, Console& console) {
   add_rows("history", Command::history, "Print one key's state batch by batch");
   add_rows("diff", Command::diff, "Print what was added, changed and removed between two batches");
 
-  ReportArguments report;
+  VerifyArguments report;
   const auto add_report = [&](const char* name, auto run, const char* help) -> CLI::App& {
     return *app.add_subcommand(name, help)->group("Reports")->callback([&, run] {
       code = run(report, console);
@@ -406,19 +388,22 @@ int run_command(int argc, char** argv, Console& console) {
   add_report_options(add_report("inspect", run_inspect,
                                 "Describe a checkpoint's batches, operators and snapshots"),
                      report);
-  CLI::App& verify = add_report("verify", run_verify,
-                                "Check every retained batch, and say if the query will restart");
-  CLI::Option* deep = add_checking_options(verify, report);
-  add_sink(verify, report.checkpoint, "Also check this file sink or Delta table");
-  add_depth(verify, "--quick", report.options, Depth::quick, "Use only listings and metadata")
-      ->excludes(deep);
+  add_rows("log", Command::log, "Print what each batch did, and when");
+  add_verify(add_report("verify", run_verify,
+                        "Check every retained batch, and say if the query will restart"),
+             report);
   CLI::App& stats = add_report("stats", run_stats, "Sizes, skew, growth and the largest keys");
   add_checking_options(stats, report);
   add_text(stats, "--html", "FILE", report.html,
            "Also write a page with plots and a map of health");
+  add_memory(stats, report.memory_bytes,
+             "Keys beyond this take more passes [half of the machine's]");
 
   ChangeArguments change;
-  add_changes(app, change, [&] { code = run_change(change, console); });
+  add_changes(app, change, [&] {
+    choose_batches(change.checkpoint, console);
+    code = run_change(change, console);
+  });
 
   BreakLeaseArguments breaking;
   CLI::App& breaker =
@@ -432,8 +417,25 @@ int run_command(int argc, char** argv, Console& console) {
   RewriteArguments rewriting;
   add_rewrite(*app.add_subcommand("rewrite", "Copy, convert, repartition or edit state")
                    ->group("Writing a new checkpoint")
-                   ->callback([&] { code = run_rewrite(rewriting, console); }),
+                   ->callback([&] {
+                     choose_batches(rewriting.source, console);
+                     code = run_rewrite(rewriting, console);
+                   }),
               rewriting);
+
+  BackupArguments backing_up;
+  add_backup(*app.add_subcommand("backup", "Copy a query's last batch, also while it runs")
+                  ->group("Backups")
+                  ->callback([&] { code = run_backup(backing_up, console); }),
+             backing_up);
+  add_restore(
+      *app.add_subcommand("restore", "Write a backup to an empty folder, or over a checkpoint")
+           ->group("Backups")
+           ->callback([&] {
+             change.command = ChangeArguments::Command::restore;
+             code = run_restore(change, console);
+           }),
+      change);
 
   std::string shell;
   CLI::App& completing =
@@ -442,6 +444,8 @@ int run_command(int argc, char** argv, Console& console) {
       ->required()
       ->check(CLI::IsMember({"bash", "zsh", "fish"}));
   completing.callback([&] { print_result(completions(app, shell)); });
+  for (CLI::App* each : app.get_subcommands({})) each->footer(example_of(each->get_name()));
+  app.get_formatter()->enable_footer_formatting(false);
 
   try {
     app.parse(words_for_parser(argc, argv));

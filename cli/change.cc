@@ -16,12 +16,18 @@ namespace {
 using Command = ChangeArguments::Command;
 
 Plan make_plan(const Checkpoint& checkpoint, ChangeArguments& arguments) {
-  arguments.repair.verify = arguments.gc.verify = arguments.erase.verify = arguments.options;
+  arguments.repair.verify = arguments.gc.verify = arguments.erase.verify =
+      arguments.restore.verify = arguments.options;
+  const auto backups = [&] {
+    return locate(arguments.backups.value(), arguments.checkpoint.storage);
+  };
   switch (arguments.command) {
     case Command::repair:
-      return plan_repair(checkpoint, arguments.repair);
+      return arguments.backups ? plan_repair_from_backup(checkpoint, backups(), arguments.repair)
+                               : plan_repair(checkpoint, arguments.repair);
     case Command::rewind:
-      return plan_rewind(checkpoint, arguments.to_batch, arguments.options, arguments.batch_ids);
+      return plan_rewind(checkpoint, arguments.to_batch.value(), arguments.options,
+                         arguments.batch_ids);
     case Command::compact:
       return plan_compact(checkpoint, arguments.options);
     case Command::gc:
@@ -35,6 +41,8 @@ Plan make_plan(const Checkpoint& checkpoint, ChangeArguments& arguments) {
     case Command::erase:
       arguments.erase.storage = arguments.checkpoint.storage;
       return plan_erase(checkpoint, arguments.erase);
+    case Command::restore:
+      return plan_restore(backups(), checkpoint, arguments.restore);
     case Command::undo:
       break;
   }
@@ -83,8 +91,8 @@ bool has_failed(Command command, const std::vector<Finding>& findings) {
 }
 
 std::string name_of(const ChangeArguments& arguments) {
-  constexpr std::array names = {"repair",  "rewind",    "compact", "gc",  "switch-provider",
-                                "offsets", "watermark", "erase",   "undo"};
+  constexpr std::array names = {"repair",  "rewind",    "compact", "gc",      "switch-provider",
+                                "offsets", "watermark", "erase",   "restore", "undo"};
   return arguments.gc.free_kept ? "gc --free-kept"
                                 : names.at(static_cast<std::size_t>(arguments.command));
 }
@@ -124,6 +132,9 @@ int run_change(ChangeArguments arguments, Console& console) {
   if ((arguments.command == Command::offsets && arguments.offsets.is_empty()) ||
       (arguments.command == Command::watermark && !arguments.watermark))
     return run_progress(arguments);
+  if (arguments.command == Command::rewind && !arguments.to_batch)
+    throw request_error(condition::usage, "--to-batch or --at is required",
+                        "see `statekeep rewind --help`");
   arguments.options = with_progress(arguments.options, console);
   arguments.options.sink = arguments.checkpoint.locate_sink();
   const Checkpoint checkpoint = arguments.checkpoint.open();

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "console.h"
+#include "statekeep/backup.h"
 #include "statekeep/erase.h"
 #include "statekeep/progress.h"
 #include "statekeep/read.h"
@@ -14,6 +15,13 @@
 
 namespace statekeep::cli {
 
+/// An option that gave a time in place of a batch id.
+struct TimedBatch {
+  std::string time;
+  bool or_oldest = false;
+  std::function<void(BatchId)> take;
+};
+
 /// What every command takes.
 struct Place {
   std::string location;
@@ -21,6 +29,7 @@ struct Place {
   StorageOptions storage;
 
   std::optional<std::string> sink;  ///< Not every command has this option.
+  std::vector<TimedBatch> times;
 
   Checkpoint open() const { return open_checkpoint(location, storage); }
   std::optional<Location> locate_sink() const {
@@ -28,9 +37,9 @@ struct Place {
   }
 };
 
-/// What `read`, `get`, `history` and `diff` take.
+/// What `read`, `get`, `history`, `diff` and `log` take.
 struct RowArguments {
-  enum class Command : std::uint8_t { read, get, history, diff };
+  enum class Command : std::uint8_t { read, get, history, diff, log };
 
   Command command = Command::read;
   Place checkpoint;
@@ -39,6 +48,7 @@ struct RowArguments {
   std::optional<BatchId> to;
   std::optional<std::string> format;
   std::optional<std::string> output;
+  bool quick = false;
 };
 
 /// What `inspect`, `verify` and `stats` take.
@@ -47,6 +57,21 @@ struct ReportArguments {
   VerifyOptions options;
   bool json = false;
   std::optional<std::string> html;
+  std::optional<std::uint64_t> memory_bytes;
+};
+
+struct VerifyArguments : ReportArguments {
+  bool recursive = false;
+  std::optional<std::int64_t> max_age_ms;
+  std::string format;
+};
+
+struct BackupArguments {
+  Place checkpoint;
+  std::optional<std::string> destination;
+  BackupOptions options;
+  bool list = false;
+  bool json = false;
 };
 
 /// What the commands that have a plan take.
@@ -60,18 +85,21 @@ struct ChangeArguments : ReportArguments {
     offsets,
     watermark,
     erase,
+    restore,
     undo
   };
 
   Command command = Command::repair;
   RepairOptions repair;
   GcOptions gc;
-  BatchId to_batch = 0;
+  std::optional<BatchId> to_batch;
   BatchIds batch_ids = BatchIds::move_forward;
   Vendor to_vendor = Vendor::spark;
   OffsetsEdit offsets;
   std::optional<std::string> watermark;
   EraseOptions erase;
+  std::optional<std::string> backups;  ///< Their destination.
+  RestoreOptions restore;
   bool apply = false;
   ApplyOptions applying;
 };
@@ -100,11 +128,18 @@ struct RewriteArguments {
 /// Replaces "@FILE" by that file's text.
 void read_schema_if_file(std::optional<std::string>& schema);
 
+/// Gives each option that was a time its batch, and says which that is.
+void choose_batches(const Place& place, Console& console);
+
+std::string rewrite_text(const RewriteReport& report);
+
 // Each returns the exit code, or throws Error.
 int run_rewrite(RewriteArguments arguments, Console& console);
 int run_rows(RowArguments arguments, Console& console);
 int run_inspect(const ReportArguments& arguments, Console& console);
-int run_verify(const ReportArguments& arguments, Console& console);
+int run_backup(BackupArguments arguments, Console& console);
+int run_restore(ChangeArguments arguments, Console& console);
+int run_verify(const VerifyArguments& arguments, Console& console);
 int run_stats(const ReportArguments& arguments, Console& console);
 int run_break_lease(const BreakLeaseArguments& arguments);
 /// `offsets` and `watermark` without an edit.

@@ -17,8 +17,4 @@ std::string findings_text(const std::vector<Finding>& findings);
 std::string verdict_text(const VerifyReport& report);
 std::string report_text(const VerifyReport& report);
 
-inline int exit_code(const VerifyReport& report) {
-  return report.has_damage() ? static_cast<int>(ErrorKind::damaged) : 0;
-}
-
 }  // namespace statekeep::cli

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/moments.h"
 #include "base/text.h"
 #include "commands.h"
 
@@ -24,8 +25,8 @@ std::string offsets_text(const QueryProgress& progress) {
 std::string watermark_line(const QueryProgress& progress) {
   if (progress.watermark_ms == 0) return "The query has no watermark yet.\n";
   return fmt::format("The watermark is {}. Batch {} ran at {}.\n",
-                     watermark_text(progress.watermark_ms), progress.batch_id,
-                     watermark_text(progress.batch_timestamp_ms.value_or(0)));
+                     instant_text(progress.watermark_ms), progress.batch_id,
+                     instant_text(progress.batch_timestamp_ms.value_or(0)));
 }
 
 }  // namespace

@@ -44,7 +44,9 @@ std::vector<Import> imports_of(RewriteArguments& arguments) {
   return imports;
 }
 
-std::string report_text(const RewriteReport& report) {
+}  // namespace
+
+std::string rewrite_text(const RewriteReport& report) {
   std::string text = fmt::format("Wrote batch {} to {}, and verified it.\n", report.batch_id,
                                  printable(report.target));
   for (const RewrittenOperator& op : report.operators) {
@@ -61,8 +63,6 @@ std::string report_text(const RewriteReport& report) {
   return text + "Make it the query's checkpointLocation. Never run the query from both.\n";
 }
 
-}  // namespace
-
 int run_rewrite(RewriteArguments arguments, Console& console) {
   RewriteOptions& options = arguments.options;
   options.storage = arguments.source.storage;
@@ -78,7 +78,7 @@ int run_rewrite(RewriteArguments arguments, Console& console) {
   options.stop = stop_on_signals();
   const RewriteReport report =
       rewrite(arguments.source.open(), locate(arguments.target, options.storage), options);
-  print_result(arguments.json ? to_json(report) + '\n' : report_text(report));
+  print_result(arguments.json ? to_json(report) + '\n' : rewrite_text(report));
   return 0;
 }
 

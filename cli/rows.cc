@@ -8,6 +8,7 @@
 #include "commands.h"
 #include "io/files.h"
 #include "statekeep/export.h"
+#include "statekeep/timeline.h"
 
 namespace statekeep::cli {
 namespace {
@@ -29,6 +30,12 @@ ExportFormat choose_format(const RowArguments& arguments) {
 RowStream open_rows(const RowArguments& arguments) {
   const Checkpoint checkpoint = arguments.checkpoint.open();
   const ReadOptions& options = arguments.request.options;
+  if (arguments.command == RowArguments::Command::log) {
+    const VerifyOptions checks{arguments.quick ? Depth::quick : Depth::files, options.threads};
+    return timeline_rows(checkpoint,
+                         {checks, options.batch_id ? options.batch_id : arguments.from,
+                          options.batch_id ? options.batch_id : arguments.to, options.on_warning});
+  }
   if (arguments.command == RowArguments::Command::diff)
     return diff(checkpoint, *arguments.from, arguments.to, options);
   if (arguments.command == RowArguments::Command::history)
@@ -37,6 +44,14 @@ RowStream open_rows(const RowArguments& arguments) {
 }
 
 }  // namespace
+
+void choose_batches(const Place& place, Console& console) {
+  for (const TimedBatch& each : place.times) {
+    const BatchAtTime found = batch_at(place.open(), each.time, each.or_oldest);
+    console.note(found.explanation);
+    each.take(found.batch_id);
+  }
+}
 
 void read_schema_if_file(std::optional<std::string>& schema) {
   if (!schema || !schema->starts_with('@')) return;

@@ -8,6 +8,7 @@
 #include "commands.h"
 #include "export/output.h"
 #include "findings.h"
+#include "stats/growth_text.h"
 #include "verify/verdict.h"
 
 namespace statekeep::cli {
@@ -39,7 +40,7 @@ std::string partitions_text(const StoreStats& store) {
                      store.skew);
 }
 
-std::string growth_text(const StoreStats& store) {
+std::string batches_text(const StoreStats& store) {
   if (store.growth.empty()) return {};
   std::string text = fmt::format("\n  {:>9} {:>14} {:>10} {:>10} {:>10}\n", "batch", "rows",
                                  "updates", "removals", "written");
@@ -56,18 +57,32 @@ std::string growth_text(const StoreStats& store) {
   return text;
 }
 
+std::string keys_text(const std::string& title, const std::vector<LargeKey>& keys) {
+  if (keys.empty()) return {};
+  const auto line = [](const auto&... cells) {
+    return fmt::format("  {:>9} {:>14} {:>10} {:>10}  {}\n", cells...);
+  };
+  std::string text = "\n  " + title + ":\n" + line("size", "rows", "growth", "partition", "key");
+  for (const LargeKey& large : keys) {
+    text +=
+        line(size_text(large.bytes), number(large.rows), growth_text(large), large.partition,
+             printable((large.family.empty() ? "" : large.family + " ") + shortened(large.key)));
+  }
+  return text;
+}
+
 std::string stats_text(const Stats& stats) {
   std::string text = verdict_text(stats.health) + "\n" + loading_verdict(stats.health) + "\n";
+  for (const NotEvicted& each : stats.not_evicted)
+    text += fmt::format("Operator {} is not being evicted. {}\n", each.operator_id, each.text);
   for (const StoreStats& store : stats.stores) {
     text += fmt::format("\nOperator {}: {}, store {}\n\n", store.operator_id,
                         printable(store.operator_name), printable(store.store_name));
-    text += partitions_text(store) + growth_text(store);
-    if (!store.largest_keys.empty()) text += "\n  Largest keys, with their values:\n";
-    for (const LargeKey& large : store.largest_keys) {
-      text += fmt::format(
-          "  {:>9}  partition {}  {}\n", size_text(large.bytes), large.partition,
-          printable((large.family.empty() ? "" : large.family + " ") + shortened(large.key)));
-    }
+    text +=
+        partitions_text(store) + batches_text(store) +
+        keys_text("Largest keys", store.largest_keys) +
+        keys_text(fmt::format("Keys that grew most since batch {}", store.growth_since.value_or(0)),
+                  store.growing_keys);
   }
   return text;
 }
@@ -81,7 +96,8 @@ int run_stats(const ReportArguments& arguments, Console& console) {
     check_output_path(checkpoint, *arguments.html);
     page.emplace(*arguments.html, checkpoint);
   }
-  const Stats found = stats(checkpoint, with_progress(arguments.options, console));
+  const Stats found =
+      stats(checkpoint, with_progress(arguments.options, console), arguments.memory_bytes);
   if (page) {
     page->write(to_html(found));
     page->finish();

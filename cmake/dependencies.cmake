@@ -27,7 +27,7 @@ function(statekeep_import name header)
     target_link_libraries(statekeep::${name} INTERFACE ${STATEKEEP_${library}})
   endforeach()
 endfunction()
-statekeep_import(abseil absl/strings/escaping.h absl_strings)
+statekeep_import(abseil absl/strings/escaping.h absl_strings absl_time absl_time_zone)
 statekeep_import(aws aws/s3/S3Client.h aws-cpp-sdk-s3 aws-cpp-sdk-core aws-crt-cpp)
 statekeep_import(azure azure/storage/blobs.hpp
                  azure-storage-blobs azure-storage-common azure-identity azure-core)

@@ -59,6 +59,8 @@ struct RewriteOptions {
   BatchIds batch_ids = BatchIds::move_forward;
   /// The query's file sink or Delta table. It is only read, and the target goes on after it.
   std::optional<Location> sink;
+  /// Another checkpoint of the same query, which has got further. The target goes on after it.
+  std::optional<Checkpoint> replaces;
 
   std::optional<Backend> provider;  ///< `memory` is Spark's HDFS-backed provider.
   std::optional<Codec> codec;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "statekeep/timeline.h"
 #include "statekeep/verify.h"
 
 namespace statekeep {
@@ -24,11 +25,23 @@ struct PartitionStats {
   std::string health;
 };
 
+/// A grouping or join key, with all of its rows, windows, list items, map entries and timers.
 struct LargeKey {
-  int partition = 0;
-  std::string family;  ///< Empty without column families.
+  int partition = 0;   ///< The first one, if its windows are in several.
+  std::string family;  ///< Empty unless all of its rows are in one column family.
   std::string key;     ///< JSON; without a schema, a string of hexadecimal digits.
   std::uint64_t bytes = 0;
+  std::int64_t rows = 0;
+  std::optional<std::int64_t> growth_bytes;  ///< Since StoreStats::growth_since.
+};
+
+/// An operator whose state only grows.
+struct NotEvicted {
+  std::int64_t operator_id = 0;
+  std::string operator_name;
+  /// "no_watermark", "no_event_time", "stalled_watermark" or "nothing_removed".
+  std::string reason;
+  std::string text;
 };
 
 struct BatchStats {
@@ -48,6 +61,8 @@ struct StoreStats {
   std::vector<PartitionStats> partitions;
   std::vector<LargeKey> largest_keys;  ///< Up to ten.
   std::vector<BatchStats> growth;
+  std::vector<LargeKey> growing_keys;  ///< Up to ten, by their growth.
+  std::optional<BatchId> growth_since;
 };
 
 struct Stats {
@@ -57,10 +72,14 @@ struct Stats {
   VerifyReport health;
   /// False if damage leaves a store's rows unknown, or a whole operator is lost.
   bool is_complete = true;
+  std::vector<TimelineEntry> timeline;
+  std::vector<NotEvicted> not_evicted;
 };
 
-/// Reads every file, so it verifies on the way. Damage leaves figures blank.
-Stats stats(const Checkpoint& checkpoint, const VerifyOptions& options = {});
+/// Reads every file, so it verifies on the way. Damage leaves figures blank. Keys beyond
+/// `memory_bytes`, by default half of the machine's memory, take more passes over the state.
+Stats stats(const Checkpoint& checkpoint, const VerifyOptions& options = {},
+            std::optional<std::uint64_t> memory_bytes = std::nullopt);
 
 /// The document that `statekeep stats --json` prints.
 std::string to_json(const Stats& stats);

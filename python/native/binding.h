@@ -10,6 +10,7 @@
 #include <stop_token>
 #include <string>
 
+#include "statekeep/repair.h"
 #include "statekeep/rewrite.h"
 
 namespace statekeep::python {
@@ -21,6 +22,7 @@ void bind_reads(nb::module_& module);
 void bind_reports(nb::module_& module);
 void bind_rewrite(nb::module_& module);
 void bind_migration(nb::module_& module);
+void bind_operating(nb::module_& module);
 void bind_store(nb::module_& module);
 
 /// A call's keyword arguments. None stands for the default.
@@ -45,6 +47,15 @@ class Keywords {
 
  private:
   nb::dict left_;
+};
+
+/// From `quick`, `deep`, `threads` and `sink`. `endpoint` goes into `storage`.
+VerifyOptions verify_options(Keywords& keywords, const std::stop_source& stop,
+                             StorageOptions& storage);
+
+struct StoppablePlan {
+  Plan plan;
+  std::stop_source stop;
 };
 
 /// From `file` or `stream`. A task that has no rows for an import gives neither.

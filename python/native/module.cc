@@ -45,5 +45,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   python::bind_reports(module);
   python::bind_rewrite(module);
   python::bind_migration(module);
+  python::bind_operating(module);
   python::bind_store(module);
 }

@@ -1,4 +1,5 @@
 #include <arrow/c/abi.h>
+#include <nanobind/stl/pair.h>
 
 #include <cstdio>
 #include <memory>
@@ -8,6 +9,7 @@
 #include "binding.h"
 #include "statekeep/export.h"
 #include "statekeep/read.h"
+#include "statekeep/timeline.h"
 
 namespace statekeep::python {
 namespace {
@@ -103,6 +105,8 @@ Stream start(const Checkpoint& checkpoint, const std::string& question, const nb
   } else {
     keywords.take("from_batch", from).take("to_batch", to);
   }
+  bool quick = false;
+  if (question == "log") keywords.take("quick", quick);
   keywords.require_none_left();
   if (question == "diff" && !from) throw nb::type_error("from_batch cannot be None");
 
@@ -111,7 +115,12 @@ Stream start(const Checkpoint& checkpoint, const std::string& question, const nb
     attendant->add_warning(message);
   };
   request.options.on_progress = [attendant](int /*done*/, int /*total*/) { attendant->attend(); };
-  const auto open = [&](const std::stop_token&) {
+  const auto open = [&](const std::stop_token& stop) {
+    if (question == "log") {
+      const VerifyOptions checks{
+          quick ? Depth::quick : Depth::files, request.options.threads, {}, stop};
+      return timeline_rows(checkpoint, {checks, from, to, request.options.on_warning});
+    }
     if (question == "diff") return diff(checkpoint, *from, to, request.options);
     return question == "history" ? history(checkpoint, from, to, request.options)
                                  : read(checkpoint, request);
@@ -160,6 +169,11 @@ void bind_reads(nb::module_& module) {
       .def("hand_over", hand_over)
       .def("export", export_rows);
   module.def("start", start);
+  module.def("batch_at", [](const Checkpoint& checkpoint, const std::string& time, bool or_oldest) {
+    const BatchAtTime found = interruptible(
+        [&](const std::stop_token&) { return batch_at(checkpoint, time, or_oldest); });
+    return std::pair(found.batch_id, found.explanation);
+  });
 }
 
 }  // namespace statekeep::python

@@ -1,7 +1,9 @@
 // Reports cross as the JSON that the command line prints.
 #include <nanobind/stl/pair.h>
 
+#include "base/text.h"
 #include "binding.h"
+#include "statekeep/backup.h"
 #include "statekeep/erase.h"
 #include "statekeep/progress.h"
 #include "statekeep/repair.h"
@@ -10,20 +12,6 @@
 
 namespace statekeep::python {
 namespace {
-
-VerifyOptions verify_options(Keywords& keywords, const std::stop_source& stop,
-                             StorageOptions& storage) {
-  bool quick = false;
-  bool deep = false;
-  VerifyOptions options{.stop = stop.get_token()};
-  keywords.take("quick", quick).take("deep", deep).take("threads", options.threads);
-  std::optional<std::string> sink;
-  keywords.take("sink", sink).take("endpoint", storage.endpoint);
-  if (sink) options.sink = locate(*sink, storage);
-  if (quick && deep) throw nb::value_error("quick and deep cannot be used together");
-  if (quick || deep) options.depth = quick ? Depth::quick : Depth::deep;
-  return options;
-}
 
 template <class Work>
 auto checking(const nb::dict& given, const Work& work) {
@@ -34,11 +22,6 @@ auto checking(const nb::dict& given, const Work& work) {
   keywords.require_none_left();
   return interruptible([&](const std::stop_token&) { return work(options); }, stop);
 }
-
-struct StoppablePlan {
-  Plan plan;
-  std::stop_source stop;
-};
 
 StoppablePlan make_plan(const Checkpoint& checkpoint, const std::string& command,
                         const nb::dict& given) {
@@ -59,6 +42,8 @@ StoppablePlan make_plan(const Checkpoint& checkpoint, const std::string& command
       .take("to_batch", to_batch)
       .take("reuse_batch_ids", reuses_ids)
       .take("to_spark", to_spark);
+  std::optional<std::string> backups;
+  keywords.take("from_backup", backups);
   OffsetsEdit edit;
   keywords.take("source", edit.source)
       .take("set", edit.set)
@@ -73,6 +58,7 @@ StoppablePlan make_plan(const Checkpoint& checkpoint, const std::string& command
     if (command == "offsets") return plan_offsets(checkpoint, edit, options);
     if (command == "watermark") return plan_watermark(checkpoint, edit.set.value(), options);
     if (command == "erase") return plan_erase(checkpoint, erase);
+    if (backups) return plan_repair_from_backup(checkpoint, locate(*backups, storage), repair);
     if (command == "repair") return plan_repair(checkpoint, repair);
     if (command == "rewind") {
       return plan_rewind(checkpoint, to_batch, options,
@@ -89,6 +75,20 @@ StoppablePlan make_plan(const Checkpoint& checkpoint, const std::string& command
 }
 
 }  // namespace
+
+VerifyOptions verify_options(Keywords& keywords, const std::stop_source& stop,
+                             StorageOptions& storage) {
+  bool quick = false;
+  bool deep = false;
+  VerifyOptions options{.stop = stop.get_token()};
+  keywords.take("quick", quick).take("deep", deep).take("threads", options.threads);
+  std::optional<std::string> sink;
+  keywords.take("sink", sink).take("endpoint", storage.endpoint);
+  if (sink) options.sink = locate(*sink, storage);
+  if (quick && deep) throw nb::value_error("quick and deep cannot be used together");
+  if (quick || deep) options.depth = quick ? Depth::quick : Depth::deep;
+  return options;
+}
 
 void bind_reports(nb::module_& module) {
   module.def("inspect", [](const Checkpoint& checkpoint) {
@@ -112,9 +112,12 @@ void bind_reports(nb::module_& module) {
              [](const Checkpoint& checkpoint, const std::vector<std::string>& parts) {
                return to_json(merge_parts(checkpoint, parts));
              });
-  module.def("stats", [](const Checkpoint& checkpoint, const nb::dict& given) {
+  module.def("stats", [](const Checkpoint& checkpoint, const std::optional<std::string>& memory,
+                         const nb::dict& given) {
+    const auto bytes = memory ? parse_size(*memory) : std::nullopt;
+    if (memory && !bytes) throw nb::value_error("memory is a size such as 512m or 4g");
     return checking(given, [&](const VerifyOptions& options) {
-      const Stats found = stats(checkpoint, options);
+      const Stats found = stats(checkpoint, options, bytes);
       return std::pair(to_json(found), to_html(found));
     });
   });

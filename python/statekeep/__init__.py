@@ -3,9 +3,14 @@
 from statekeep import _native
 from statekeep.checkpoint import Checkpoint, Plan, break_lease, lease_holder, open
 from statekeep.errors import DamageError, Error, FailureError, RequestError, StatekeepWarning
+from statekeep.operating import list_backups, restore, verify_all
 from statekeep.reports import (
+    BackupInfo,
+    BackupReport,
+    CheckpointHealth,
     CheckpointInfo,
     Finding,
+    Health,
     Remedy,
     RestartCondition,
     RewriteReport,
@@ -18,12 +23,16 @@ from statekeep.store import Reader, Store, Transaction, Version
 
 __version__ = _native.version
 __all__ = [
+    "BackupInfo",
+    "BackupReport",
     "Checkpoint",
+    "CheckpointHealth",
     "CheckpointInfo",
     "DamageError",
     "Error",
     "FailureError",
     "Finding",
+    "Health",
     "Import",
     "Plan",
     "Reader",
@@ -40,5 +49,8 @@ __all__ = [
     "Version",
     "break_lease",
     "lease_holder",
+    "list_backups",
     "open",
+    "restore",
+    "verify_all",
 ]

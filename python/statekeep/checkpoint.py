@@ -6,12 +6,15 @@ import base64
 import dataclasses
 import json
 import os
+import warnings
 from collections.abc import Mapping
 from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from statekeep import _native, reports
+from statekeep.errors import StatekeepWarning
 from statekeep.reports import (
+    BackupReport,
     CheckpointInfo,
     Erased,
     Finding,
@@ -27,6 +30,10 @@ from statekeep.signals import unwinding_on_sigterm
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+# A batch id, or the last batch begun by a time.
+Batch = int | datetime | str
 
 
 class TableOptions(TypedDict, total=False):
@@ -48,12 +55,13 @@ class TableOptions(TypedDict, total=False):
 
 
 class ReadOptions(TableOptions, total=False):
-    batch_id: int | None
-    snapshot_start_batch_id: int | None
+    batch_id: Batch | None
+    at: datetime | str | None
+    snapshot_start_batch_id: Batch | None
     snapshot_partition_id: int | None
     read_change_feed: bool
-    change_start_batch_id: int | None
-    change_end_batch_id: int | None
+    change_start_batch_id: Batch | None
+    change_end_batch_id: Batch | None
 
 
 class CheckOptions(TypedDict, total=False):
@@ -73,6 +81,11 @@ Offset = Mapping[str, object] | int | str
 
 def offset_text(offset: Offset) -> str:
     return offset if isinstance(offset, str) else json.dumps(offset, default=dict)
+
+
+def time_text(time: datetime | str) -> str:
+    """A datetime without a zone is in the local one, as everywhere in Python."""
+    return time.astimezone().isoformat() if isinstance(time, datetime) else time
 
 
 def spelled(value: object) -> str:
@@ -125,8 +138,8 @@ class Checkpoint:
 
     def diff(
         self,
-        from_batch: int,
-        to_batch: int | None = None,
+        from_batch: Batch,
+        to_batch: Batch | None = None,
         *,
         key: Key | None = None,
         **options: Unpack[TableOptions],
@@ -137,14 +150,57 @@ class Checkpoint:
     def history(
         self,
         key: Key,
-        from_batch: int | None = None,
-        to_batch: int | None = None,
+        from_batch: Batch | None = None,
+        to_batch: Batch | None = None,
         **options: Unpack[TableOptions],
     ) -> Rows:
         """One key's state, batch by batch."""
         return self._rows(
             "history", key, {**options, "from_batch": from_batch, "to_batch": to_batch}
         )
+
+    def log(
+        self,
+        from_batch: Batch | None = None,
+        to_batch: Batch | None = None,
+        *,
+        at: datetime | str | None = None,
+        quick: bool = False,
+        threads: int = 0,
+    ) -> Rows:
+        """A row for each retained batch: its time, its offsets, and what it did to the state."""
+        if at is not None:
+            if (from_batch, to_batch) != (None, None):
+                raise TypeError("at cannot go with from_batch or to_batch")
+            from_batch = to_batch = self.batch_at(at)
+        batches = {"from_batch": from_batch, "to_batch": to_batch}
+        return self._rows("log", None, {**batches, "quick": quick, "threads": threads})
+
+    def batch_at(self, time: datetime | str) -> int:
+        """The last committed batch that began at or before a time."""
+        return self._batch_at(time, or_oldest=False)
+
+    def backup(
+        self, destination: str | os.PathLike[str], *, keep: int | None = None, threads: int = 0
+    ) -> BackupReport:
+        """Copies the last committed batch, also while the query runs, and verifies the copy."""
+        keywords = self._storage | {"keep": keep, "threads": threads}
+        with unwinding_on_sigterm():
+            text = _native.backup(self._native, os.fspath(destination), keywords)
+        return reports.parse(BackupReport, text)
+
+    def restore(
+        self,
+        destination: str | os.PathLike[str],
+        *,
+        backup_id: int | None = None,
+        at: datetime | str | None = None,
+        **options: Unpack[SinkOptions],
+    ) -> Plan:
+        """Replaces this checkpoint by a backup. statekeep.restore() writes to an empty folder."""
+        choice = {"backup_id": backup_id, "at": at and time_text(at)}
+        keywords = self._storage | self._with_sink({**options, **choice})
+        return Plan(_native.restore(os.fspath(destination), self._native, keywords))
 
     def inspect(self) -> CheckpointInfo:
         return reports.parse(CheckpointInfo, _native.inspect(self._native))
@@ -154,8 +210,9 @@ class Checkpoint:
         keywords = self._with_sink({**options, "quick": quick})
         return reports.parse(VerifyReport, _native.verify(self._native, keywords))
 
-    def stats(self, **options: Unpack[CheckOptions]) -> Stats:
-        text, html = _native.stats(self._native, {**options})
+    def stats(self, *, memory: int | str | None = None, **options: Unpack[CheckOptions]) -> Stats:
+        size = None if memory is None else str(memory)
+        text, html = _native.stats(self._native, size, {**options})
         return dataclasses.replace(reports.parse(Stats, text), html=html)
 
     def repair(
@@ -164,16 +221,26 @@ class Checkpoint:
         query_id: str | None = None,
         relocate: bool = False,
         zip_version: int | None = None,
+        from_backup: str | os.PathLike[str] | None = None,
         **options: Unpack[SinkOptions],
     ) -> Plan:
-        return self._plan(
-            "repair", query_id=query_id, relocate=relocate, zip_version=zip_version, **options
-        )
+        more: dict[str, object] = {**options, "query_id": query_id, "zip_version": zip_version}
+        if from_backup is not None:
+            more.update(from_backup=os.fspath(from_backup), endpoint=self._storage.get("endpoint"))
+        return self._plan("repair", relocate=relocate, **more)
 
     def rewind(
-        self, to_batch: int, *, reuse_batch_ids: bool = False, **options: Unpack[SinkOptions]
+        self,
+        to_batch: Batch | None = None,
+        *,
+        at: datetime | str | None = None,
+        reuse_batch_ids: bool = False,
+        **options: Unpack[SinkOptions],
     ) -> Plan:
-        return self._plan("rewind", to_batch=to_batch, reuse_batch_ids=reuse_batch_ids, **options)
+        batch = self._with_batch_ids({"to_batch": to_batch, "at": at}, "to_batch")
+        if batch["to_batch"] is None:
+            raise TypeError("rewind() needs to_batch or at")
+        return self._plan("rewind", reuse_batch_ids=reuse_batch_ids, **batch, **options)
 
     def compact(self, **options: Unpack[CheckOptions]) -> Plan:
         return self._plan("compact", **options)
@@ -247,9 +314,14 @@ class Checkpoint:
         return self._plan("erase", where=conditions, endpoint=endpoint, **rows, **options)
 
     def rewrite(
-        self, target: str | os.PathLike[str], **options: Unpack[RewriteOptions]
+        self,
+        target: str | os.PathLike[str],
+        *,
+        at: datetime | str | None = None,
+        **options: Unpack[RewriteOptions],
     ) -> RewriteReport:
         """Writes a new checkpoint from one batch of this one, which it only reads."""
+        options["batch_id"] = self._with_batch_ids({**options, "at": at}).get("batch_id")
         batch_id, _ = _native.rewrite_ticket(self._native, options.get("batch_id"))
         request = Request(self._native, options, batch_id)
         with unwinding_on_sigterm(), request.raising_failures():
@@ -265,7 +337,34 @@ class Checkpoint:
 
     def _rows(self, question: str, key: Key | None, options: dict[str, object]) -> Rows:
         text = json.dumps(dict(key), default=spelled) if isinstance(key, Mapping) else key
-        return Rows(self._native, question, options | {"key": text})
+        chosen = self._with_batch_ids(options, or_oldest=question in ("history", "log"))
+        return Rows(self._native, question, chosen | {"key": text})
+
+    def _batch_at(self, time: datetime | str, or_oldest: bool) -> int:
+        batch, explanation = _native.batch_at(self._native, time_text(time), or_oldest)
+        if isinstance(time, str) and "this machine's zone" in explanation:
+            warnings.warn(explanation, StatekeepWarning, stacklevel=3)
+        return batch
+
+    def _with_batch_ids(
+        self, options: dict[str, object], name_of_at: str = "batch_id", or_oldest: bool = False
+    ) -> dict[str, Any]:
+        """The same options, with a batch id in place of each time."""
+        chosen = dict(options)
+        if (at := chosen.pop("at", None)) is not None:
+            if chosen.get(name_of_at) is not None:
+                raise TypeError(f"at cannot go with {name_of_at}")
+            chosen[name_of_at] = at
+        for name, value in chosen.items():
+            is_time = isinstance(value, datetime) or (at is not None and name == name_of_at)
+            is_time |= isinstance(value, str) and not value.isdigit()
+            if (
+                name.endswith(("batch", "batch_id"))
+                and is_time
+                and isinstance(value, datetime | str)
+            ):
+                chosen[name] = self._batch_at(value, or_oldest and name == "from_batch")
+        return chosen
 
     def _plan(self, command: str, **options: object) -> Plan:
         return Plan(_native.plan(self._native, command, self._with_sink(options)))

@@ -191,6 +191,8 @@ class LargeKey:
     family: str | None
     key: str
     bytes: int
+    rows: int
+    growth_bytes: int | None
 
 
 @dataclass(frozen=True)
@@ -210,13 +212,24 @@ class StoreStats(Sizes):
     skew: float
     partitions: list[PartitionStats]
     largest_keys: list[LargeKey]
+    growing_keys: list[LargeKey]
+    growth_since: int | None
     growth: list[BatchStats]
+
+
+@dataclass(frozen=True)
+class NotEvicted:
+    operator_id: int
+    operator_name: str
+    reason: Literal["no_watermark", "no_event_time", "stalled_watermark", "nothing_removed"]
+    text: str
 
 
 @dataclass(frozen=True)
 class Stats:
     batches: list[int]
     stores: list[StoreStats]
+    not_evicted: list[NotEvicted]
     verify: VerifyReport
     html: str = field(default="", repr=False)
 
@@ -238,6 +251,46 @@ class RewriteReport:
     batch_id: int
     operators: list[RewrittenOperator]
     bytes_spilled: int
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class CheckpointHealth:
+    path: str
+    verdict: Literal["ok", "warnings", "stalled", "damaged", "cannot_restart", "check_failed"]
+    exit_code: int
+    last_batch_age_ms: int | None
+    watermark_lag_ms: int | None
+    state_bytes: int | None
+    replay_depth: int | None
+    verify: VerifyReport | None
+    error: Problem | None  # why there is no report
+
+
+@dataclass(frozen=True)
+class Health:
+    checkpoints: list[CheckpointHealth]
+    prometheus: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class BackupInfo:
+    backup_id: int
+    created_ms: int
+    checkpoint: str
+    batch_id: int
+    batch_timestamp_ms: int | None
+    files: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class BackupReport:
+    backup: BackupInfo
+    is_new: bool
+    files_sent: int
+    bytes_sent: int
+    pruned: list[int]
     notes: list[str]
 
 

@@ -20,8 +20,19 @@ namespace {
 constexpr std::string_view extension = ".journal";
 constexpr std::uint64_t size_max = 2048 * mib;
 
-std::string inside_path(const Json& json) {
-  const std::string& path = json.string();
+Journal::Step parse_step(const Json& json) {
+  Journal::Step step{inside_path(json.at("path").string()),
+                     static_cast<int>(json.at("phase").integer()), json.at("hadOld").boolean()};
+  if (const Json* size = json.find("size")) {
+    step.written = {static_cast<std::uint64_t>(size->integer()),
+                    static_cast<std::uint32_t>(json.at("crc32c").integer())};
+  }
+  return step;
+}
+
+}  // namespace
+
+std::string inside_path(const std::string& path) {
   for (std::size_t start = 0; start <= path.size();) {
     const std::size_t end = std::min(path.find('/', start), path.size());
     const std::string_view name = std::string_view(path).substr(start, end - start);
@@ -33,16 +44,6 @@ std::string inside_path(const Json& json) {
   return path;
 }
 
-Journal::Step parse_step(const Json& json) {
-  Journal::Step step{inside_path(json.at("path")), static_cast<int>(json.at("phase").integer()),
-                     json.at("hadOld").boolean()};
-  if (const Json* size = json.find("size")) {
-    step.written = {static_cast<std::uint64_t>(size->integer()),
-                    static_cast<std::uint32_t>(json.at("crc32c").integer())};
-  }
-  return step;
-}
-
 // A version line, a header, then one line for each log entry and each step.
 Journal parse_journal(std::string_view text) {
   const std::vector<std::string_view> lines = split_lines(text);
@@ -52,7 +53,7 @@ Journal parse_journal(std::string_view text) {
   if (header.at("lines").integer() != std::ssize(lines) - 2)
     throw Malformed("the journal is cut short");
   Journal journal{.command = header.at("command").string(),
-                  .folder = inside_path(header.at("folder"))};
+                  .folder = inside_path(header.at("folder").string())};
   if (version == 2) {
     journal.sink = header.at("sink").string();
     journal.checkpoint_uri = header.at("checkpoint").string();
@@ -67,8 +68,6 @@ Journal parse_journal(std::string_view text) {
   }
   return journal;
 }
-
-}  // namespace
 
 LogPrint log_print(const Checkpoint& checkpoint) {
   const auto view = view_of(checkpoint.file_system());
@@ -133,6 +132,8 @@ std::optional<std::string> Journal::foreign_entry(const LogPrint& logs) const {
 
 std::string Journal::finishing_command(const Checkpoint& checkpoint) const {
   if (status == Status::undoing) return wording().call("undo", checkpoint.path(), {});
+  if (command.starts_with("restore "))
+    return fmt::format("statekeep {} {} --apply", command, shell_word(checkpoint.path()));
   const std::size_t verb = std::min(command.find(' '), command.size());
   return fmt::format("statekeep {} {}{} --apply", command.substr(0, verb),
                      shell_word(checkpoint.path()), command.substr(verb));
@@ -157,10 +158,14 @@ std::int64_t last_journal_number(FileSystem& file_system, const std::string& roo
 }
 
 std::optional<Journal> last_journal(const Checkpoint& checkpoint) {
+  return read_journal(checkpoint,
+                      last_journal_number(*checkpoint.file_system(), checkpoint.path()));
+}
+
+std::optional<Journal> read_journal(const Checkpoint& checkpoint, std::int64_t number) {
   FileSystem& file_system = *checkpoint.file_system();
-  const std::int64_t last = last_journal_number(file_system, checkpoint.path());
-  const std::string path = Journal{.number = last}.path(checkpoint);
-  const auto file = last == 0 ? nullptr : file_system.open(path);
+  const std::string path = Journal{.number = number}.path(checkpoint);
+  const auto file = number == 0 ? nullptr : file_system.open(path);
   if (!file) return std::nullopt;
   Journal journal = parse_file(
       {.file = path, .next_step = "restore it from a backup, or delete it to give up that undo"},
@@ -168,7 +173,7 @@ std::optional<Journal> last_journal(const Checkpoint& checkpoint) {
         if (file->size() > size_max) throw Malformed("the journal is over 2 GiB");
         return parse_journal(read_all(*file));
       });
-  journal.number = last;
+  journal.number = number;
   for (const auto marked : {Journal::Status::done, Journal::Status::undoing}) {
     if (file_system.exists(journal.marker_path(checkpoint, marked))) journal.status = marked;
   }

@@ -70,7 +70,15 @@ struct Journal {
 /// 0 if there is none.
 std::int64_t last_journal_number(FileSystem& file_system, const std::string& root);
 
+/// Nothing if there is none with that number.
+std::optional<Journal> read_journal(const Checkpoint& checkpoint, std::int64_t number);
 std::optional<Journal> last_journal(const Checkpoint& checkpoint);
+
+/// Throws Malformed.
+Journal parse_journal(std::string_view text);
+
+/// Throws Malformed for a path that could lead out of the folder that it is joined to.
+std::string inside_path(const std::string& path);
 
 /// The last one if it is pending. Only the holder of the lease knows that it was interrupted.
 std::optional<Journal> pending_journal(const Checkpoint& checkpoint);

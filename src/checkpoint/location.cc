@@ -1,5 +1,7 @@
 // Finds the checkpoint that a user means, or says where it is.
 
+#include "checkpoint/location.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -190,6 +192,10 @@ std::vector<std::string> roots_below(FileSystem& file_system, const std::string&
   if (const auto root = root_above(file_system, full)) {
     throw not_a_checkpoint(path, "this is inside a checkpoint, not its root", "use " + *root);
   }
+  if (file_system.exists(join_path(path, backup_marker_name))) {
+    throw not_a_checkpoint(path, "this holds backups, and is no checkpoint",
+                           worded("make one of it with <restore()>"));
+  }
   const std::vector<std::string> roots = roots_below(file_system, path);
   if (!roots.empty()) {
     throw not_a_checkpoint(
@@ -207,6 +213,22 @@ std::vector<std::string> roots_below(FileSystem& file_system, const std::string&
 
 }  // namespace
 
+std::string resolved(const Location& place) {
+  std::string path = place_name(place.path);
+  if (place.file_system == local_file_system()) {
+    std::error_code error;
+    const auto real = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+    if (!error) path = real;
+  }
+  return join_path(path, "");
+}
+
+bool is_checkpoint_root(FileSystem& file_system, const std::string& folder,
+                        const std::vector<FolderEntry>& entries) {
+  return is_root(entries) || (std::ranges::count(entries, "metadata", &FolderEntry::name) > 0 &&
+                              has_query_id(file_system, folder));
+}
+
 Checkpoint::Checkpoint(const std::string& location, std::shared_ptr<FileSystem> file_system)
     : file_system_(std::move(file_system)), path_(file_system_ ? location : local_path(location)) {
   if (!file_system_) file_system_ = local_file_system();
@@ -217,9 +239,7 @@ Checkpoint::Checkpoint(const std::string& location, std::shared_ptr<FileSystem> 
   while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
   const std::vector<FolderEntry> entries = file_system_->list(path_);
   refuse_unfinished_rewrite(*file_system_, path_, entries);
-  if (!is_root(entries) && !has_query_id(*file_system_, path_)) {
-    explain_wrong_path(*file_system_, path_);
-  }
+  if (!is_checkpoint_root(*file_system_, path_, entries)) explain_wrong_path(*file_system_, path_);
 }
 
 }  // namespace statekeep

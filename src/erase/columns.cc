@@ -1,9 +1,9 @@
 #include "erase/columns.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "base/text.h"
 #include "base/wording.h"
@@ -94,76 +94,84 @@ Value value_at(const Values& row, const std::vector<std::size_t>& path) {
   return value;
 }
 
-// The keys and values of some rows of one side of a join, from all that it ever stored.
-std::vector<std::pair<Values, Values>> sample_of(const OperatorPlan& plan, const Table& table) {
-  constexpr std::size_t rows_max = 1000;
-  std::vector<std::pair<Values, Values>> rows;
+// Gives `take` the key and value of every row that one side of a join ever stored, until it
+// returns false.
+template <class Take>
+void for_each_row(const OperatorPlan& plan, const Table& table, const Take& take) {
   const RowEncoding& encoding = table.from.encoding;
   RowDecoder decoder(encoding);
   std::string buffer;
-  const auto take = [&](const StoreFolder& folder, const StateFile& file) {
+  bool goes_on = true;
+  const auto read = [&](const StoreFolder& folder, const StateFile& file) {
     const auto prefix =
         table.prefix.empty() ? "" : FamilyFilter(folder, table.name, file.version).prefix();
     const auto snapshot = is_snapshot(file.kind) ? open_snapshot(folder, file) : nullptr;
     const auto records = snapshot ? snapshot->scan({}) : folder.open(file).records();
-    for (RecordBlock block; prefix && rows.size() < rows_max && records->next(block);) {
+    for (RecordBlock block; prefix && goes_on && records->next(block); decoder.release()) {
       for (const Record& record : block) {
         if (record.value.empty() || record.type == RecordType::remove_range ||
             !record.key.starts_with(*prefix))
           continue;
-        ByteView value = folder.row_checksums.plain(record.value, buffer);
-        rows.emplace_back(decode_row(encoding.key, decoder.key(record.key.substr(prefix->size()))),
-                          decode_row(encoding.value, encoding.is_list ? decoder.next_item(value)
-                                                                      : decoder.value(value)));
+        const Values key = decode_row(encoding.key, decoder.key(record.key.substr(prefix->size())));
+        for (ByteView rest = folder.row_checksums.plain(record.value, buffer);
+             goes_on && !rest.empty();) {
+          const ByteView value =
+              encoding.is_list ? decoder.next_item(rest) : decoder.value(std::exchange(rest, {}));
+          goes_on = take(key, decode_row(encoding.value, value));
+        }
       }
     }
   };
   for (const std::int64_t partition : plan.op.partition_folders()) {
     const StoreFolder folder =
         plan.op.folder(plan.op.store_names()[table.store], static_cast<int>(partition));
-    const Listing listing = folder.list();
-    for (const StateFile& file : listing | std::views::reverse) {
-      if (rows.size() >= rows_max) return rows;
-      damage_in([&] { parse_file({folder.path_of(file)}, [&] { take(folder, file); }); });
+    for (const StateFile& file : folder.list()) {
+      if (!goes_on) return;
+      damage_in([&] { parse_file({folder.path_of(file)}, [&] { read(folder, file); }); });
     }
   }
-  return rows;
 }
 
-// Spark calls the fields of a join key field0 and so on. One that always equals a column of the
-// rows is that column, on both sides. A few numbers may be equal by chance.
-class JoinKeyNames {
- public:
-  explicit JoinKeyNames(const OperatorPlan& plan) : plan_(plan) {}
+// Spark calls the fields of a join key field0 and so on. One that equals a column in every row is
+// that column, on both sides. A few numbers may be equal by chance. Returns whether it could tell.
+bool add_join_key_fields(const OperatorPlan& plan, const Table& table, const Leaf& column,
+                         Leaves fields, Leaves& found) {
+  constexpr std::size_t numbers_min = 3;
+  Values seen;
+  bool has_nulls = false;
+  for_each_row(plan, table, [&](const Values& key, const Values& row) {
+    const Value value = value_at(row, column.path);
+    if (seen.size() < numbers_min && !value.is_null() && std::ranges::count(seen, value) == 0)
+      seen.push_back(value);
+    std::erase_if(fields, [&](const Leaf& field) {
+      const Value own = value_at(key, field.path);
+      // A null-safe join stores a null as an empty text or a zero, which may be a user's value too.
+      has_nulls = has_nulls || (value.is_null() && !own.is_null());
+      return !value.is_null() && own != value;
+    });
+    return !fields.empty();
+  });
+  if (fields.empty()) return true;
+  if (column.type.kind == TypeKind::string ? seen.empty() : seen.size() < numbers_min || has_nulls)
+    return false;
+  for (Leaf& field : fields) {
+    if (std::ranges::count(found, field.name, &Leaf::name) == 0) found.push_back(std::move(field));
+  }
+  return true;
+}
 
-  void add_fields_equal_to(const Table& table, const Leaf& column, const Leaves& key_fields,
-                           Leaves& found) {
-    constexpr std::size_t numbers_min = 3;
-    if (!samples_.contains(&table)) samples_[&table] = sample_of(plan_, table);
-    const auto& rows = samples_.at(&table);
-    is_in_doubt = is_in_doubt || rows.empty();
-    for (const Leaf& field : key_fields) {
-      Values seen;
-      const bool is_equal = std::ranges::all_of(rows, [&](const auto& row) {
-        const Value value = value_at(row.second, column.path);
-        if (seen.size() < numbers_min && !value.is_null() && std::ranges::count(seen, value) == 0)
-          seen.push_back(value);
-        return value == value_at(row.first, field.path);
-      });
-      if (!is_equal || seen.empty() || std::ranges::count(found, field.name, &Leaf::name) > 0)
-        continue;
-      const bool is_sure = column.type.kind == TypeKind::string || seen.size() == numbers_min;
-      if (is_sure) found.push_back(field);
-      is_in_doubt = is_in_doubt || !is_sure;
+// A name that is spelled in full shows that the user has looked at the stored columns.
+std::vector<Probe> probes_of_unnamed(const Leaves& group_leaves, std::vector<Leaves> of_groups,
+                                     const std::vector<std::string>& names) {
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::string name = to_lower(names[i]);
+    if (!of_groups[i].empty() || name.starts_with("key.") || name.starts_with("value.")) continue;
+    for (const Leaf& leaf : group_leaves) {
+      if (leaf.path.size() == 1 && leaf.name.starts_with(unnamed_key)) of_groups[i].push_back(leaf);
     }
   }
-
-  bool is_in_doubt = false;
-
- private:
-  const OperatorPlan& plan_;
-  std::map<const Table*, std::vector<std::pair<Values, Values>>> samples_;
-};
+  return all_combinations(of_groups);
+}
 
 }  // namespace
 
@@ -184,14 +192,14 @@ OperatorSelection select_columns(const OperatorPlan& plan, const std::vector<std
   of_groups.reserve(names.size());
   for (const std::string& name : names) of_groups.push_back(named(group_leaves, name));
 
-  JoinKeyNames key_names(plan);
+  bool is_in_doubt = false;
   const auto holds_join_rows = [&](const Table& table) {
     return plan.op.is_join() && !table.is_index && is_in_use(plan, table);
   };
   for (const Table& table : plan.tables | std::views::filter(holds_join_rows)) {
     for (std::size_t i = 0; i < names.size(); ++i) {
       for (const Leaf& column : named(leaves_of(table.from.encoding.value, false), names[i]))
-        key_names.add_fields_equal_to(table, column, group_leaves, of_groups[i]);
+        is_in_doubt |= !add_join_key_fields(plan, table, column, group_leaves, of_groups[i]);
     }
   }
   selection.of_groups = all_combinations(of_groups);
@@ -203,9 +211,11 @@ OperatorSelection select_columns(const OperatorPlan& plan, const std::vector<std
       if (choices.back().empty() && holds_join_rows(table)) choices.back() = of_groups[i];
     }
     selection.of_rows.push_back(all_combinations(choices));
-    if (holds_join_rows(table) && selection.of_rows.back().empty() && key_names.is_in_doubt)
+    if (holds_join_rows(table) && selection.of_rows.back().empty() && is_in_doubt)
       selection.unmatched_side = table.name.substr(0, table.name.find('-'));
   }
+  if (selection.column_names().empty())
+    selection.of_unnamed = probes_of_unnamed(group_leaves, of_groups, names);
   return selection;
 }
 

@@ -6,6 +6,9 @@
 
 namespace statekeep::erasing {
 
+/// What Spark calls a grouping key that is computed, or is a field of a struct.
+constexpr std::string_view unnamed_key = "key._groupingexpression";
+
 /// Its probes have no values yet.
 OperatorSelection select_columns(const OperatorPlan& plan, const std::vector<std::string>& names);
 

@@ -215,6 +215,25 @@ Plan with_run(const Plan& plan, std::function<void(ChangeSession&)> run) {
   return changed;
 }
 
+// To erase such a key would be a guess, and to pass over it would leave the rows behind.
+void refuse_unnamed_keys(const Erasure& erasure) {
+  for (const PartitionFindings& found : erasure.partitions) {
+    for (const StoreFindings& store : found.stores) {
+      if (store.unnamed == nullptr) continue;
+      std::vector<std::string> names;
+      for (const erasing::Leaf& leaf : store.unnamed->leaves) names.push_back(leaf.name);
+      throw request_error(
+          condition::option_invalid,
+          fmt::format("operator {} has that value in a computed or nested key, which Spark stores "
+                      "without its name",
+                      found.op->plan->op.id()),
+          fmt::format("if that is the same column, first erase by the name {}; if not, spell your "
+                      "column in full, starting with key. or value.",
+                      join(names, " and ")));
+    }
+  }
+}
+
 // It leaves the kept files to its caller.
 Plan plan_matching(PlanBuilder& plan, const EraseOptions& options) {
   const Survey& survey = plan.look();
@@ -222,6 +241,7 @@ Plan plan_matching(PlanBuilder& plan, const EraseOptions& options) {
   require_no_damage(survey, "what cannot be read cannot be erased",
                     Paths(survey.checkpoint).kept());
   const auto erasure = std::make_shared<Erasure>(survey, options);
+  refuse_unnamed_keys(*erasure);
   std::int64_t unread = 0;
   if (std::ranges::none_of(erasure->partitions, records_in) &&
       !leftovers_match(survey.checkpoint, *erasure, unread))

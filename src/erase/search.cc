@@ -113,6 +113,10 @@ class StoreSearch {
   bool note(Matcher& matcher, const Record& record) {
     const Matcher::Match match = matcher.match(record);
     if (match == Matcher::Match::row) partition_.partial_groups.insert(matcher.group());
+    for (const Probe& probe : partition_.op->of_unnamed) {
+      if (probe.matches(partition_.op->group_type, matcher.group(), {}, {}))
+        store_.unnamed = &probe;
+    }
     if (match != Matcher::Match::none) {
       ++store_.records;
     } else if (record.type != RecordType::remove && !matcher.table().is_index &&

@@ -26,6 +26,7 @@ struct StoreFindings {
   std::vector<std::string> unreadable;  ///< No retained batch needs these.
   std::int64_t records = 0;             ///< Those that match.
   std::int64_t mentions = 0;            ///< Others that have a value's text among their bytes.
+  const Probe* unnamed = nullptr;       ///< One of `of_unnamed` that matches a record.
 
   const FamilyMap& families_at(Version version) const;
 };

@@ -129,7 +129,14 @@ class Selection::Loader {
       known.push_back(
           fmt::format("operator {} has {}", plan.op.id(), join(known_columns(plan), ", ")));
     }
-    if (!selection_.sets_.empty()) return;
+    if (!selection_.sets_.empty()) {
+      for (OperatorSelection& op : selection_.operators) {
+        for (Probe& probe : op.of_unnamed) probe.values = &set_for(probe);
+      }
+      return;
+    }
+    if (std::ranges::any_of(selection_.operators, [](auto& op) { return !op.of_unnamed.empty(); }))
+      known.push_back(fmt::format("{} is Spark's name for a computed or nested key", unnamed_key));
     throw request_error(
         condition::nothing_matches,
         names.size() == 1 ? "the state has no column of that name"

@@ -43,6 +43,8 @@ struct OperatorSelection {
   /// These match a group, whose rows then go from every table.
   std::vector<Probe> of_groups;
   std::vector<std::vector<Probe>> of_rows;  ///< By table.
+  /// Where it lacks the columns, the keys without a name that may be them. These erase nothing.
+  std::vector<Probe> of_unnamed;
   /// A side of a join that lacks the columns, where too few rows tell if they are the join key.
   std::string unmatched_side;
 

@@ -40,6 +40,11 @@ Numbering progress_of(const QueryFiles& files, Version newest_state) {
   return {last_begun - 1, true};
 }
 
+Numbering progress_of(const Checkpoint& checkpoint) {
+  const QueryFiles files = read_query_files(viewed(checkpoint), std::nullopt);
+  return progress_of(files, files.state().newest);
+}
+
 Numbering number_after(BatchId batch, const Numbering& progress, const std::optional<Sink>& sink,
                        BatchIds ids) {
   const auto in_sink = sink ? sink->last_batch() : std::nullopt;

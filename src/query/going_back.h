@@ -27,6 +27,7 @@ struct Numbering {
 
 /// How far the query has got, by all traces. `files` has no horizon.
 Numbering progress_of(const QueryFiles& files, Version newest_state);
+Numbering progress_of(const Checkpoint& checkpoint);
 
 /// `sink` is one that stays as it is, if that is known.
 Numbering number_after(BatchId batch, const Numbering& progress, const std::optional<Sink>& sink,

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/time_text.h"
 #include "base/wording.h"
 
 namespace statekeep {
@@ -40,13 +39,6 @@ SourceKind kind_of_source(const Forecast& forecast, std::string_view source) {
 
 std::int64_t next_watermark_of(const Batch& batch) {
   return std::max(batch.offsets.watermark_ms, batch.commit.next_watermark_ms).value_or(0);
-}
-
-std::string watermark_text(std::int64_t millis) {
-  constexpr std::int64_t millis_max = 253'402'300'799'000;  // The end of the year 9999.
-  std::string text;
-  append_timestamp(text, std::clamp<std::int64_t>(millis, 0, millis_max) * 1000);
-  return text + 'Z';
 }
 
 QueryProgress query_progress(const Checkpoint& checkpoint) {

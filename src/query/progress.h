@@ -18,7 +18,4 @@ SourceKind kind_of_source(const Forecast& forecast, std::string_view source);
 /// What the next batch evicts by.
 std::int64_t next_watermark_of(const Batch& batch);
 
-/// "2024-01-02T00:00:00Z".
-std::string watermark_text(std::int64_t millis);
-
 }  // namespace statekeep

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <ranges>
 
+#include "base/moments.h"
 #include "base/text.h"
 #include "query/progress.h"
 #include "query/restart_rules.h"
@@ -63,11 +64,11 @@ void judge_watermark(const QueryFiles& files, Forecast& forecast) {
       FindingKind::future_watermark, join_path(files.paths.commits(), last.id),
       fmt::format("the watermark is at {}, and the batch ran at {}. The query will restart, and "
                   "drop every event from before that watermark as late",
-                  watermark_text(next_watermark_of(last)),
-                  watermark_text(last.offsets.timestamp_ms.value_or(0))),
+                  instant_text(next_watermark_of(last)),
+                  instant_text(last.offsets.timestamp_ms.value_or(0))),
       "none needed if events are meant to be in the future. Otherwise have the query filter them "
       "out, and let the next events set the watermark, since no retained batch is from before them",
-      Remedy{Remedy::Command::watermark, {{"set", watermark_text(0)}}});
+      Remedy{Remedy::Command::watermark, {{"set", instant_text(0)}}});
   for (const BatchId id : forecast.startable | std::views::reverse) {
     if (has_future_watermark(forecast.batches.at(id))) continue;
     found.batches = {{id + 1, last.id}};

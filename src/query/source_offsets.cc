@@ -110,7 +110,7 @@ void require_same_shape(const Json& json, const Json& present) {
   if (!is_alike) throw Malformed("it has another shape than " + shortened(present.dump()));
 }
 
-std::string span_text(std::int64_t first, std::int64_t last) {
+std::string range_text(std::int64_t first, std::int64_t last) {
   return first == last ? std::to_string(first) : fmt::format("{} to {}", first, last);
 }
 
@@ -126,12 +126,12 @@ std::vector<std::string> kafka_effects(const KafkaOffset& from, const KafkaOffse
       add(place, fmt::format("is new, and is read from offset {}", position));
     } else if (position > old->second) {
       add(place, fmt::format("skips {} ({})", counted(position - old->second, "offset"),
-                             span_text(old->second, position - 1)));
+                             range_text(old->second, position - 1)));
     } else if (position < old->second) {
       add(place, fmt::format("reads {} again ({}). Unless the topic was made anew, those records "
                              "count twice",
                              counted(old->second - position, "offset"),
-                             span_text(position, old->second - 1)));
+                             range_text(position, old->second - 1)));
     }
   }
   for (const auto& [place, position] : from) {
@@ -144,12 +144,12 @@ std::vector<std::string> kafka_effects(const KafkaOffset& from, const KafkaOffse
 std::string files_effect(std::int64_t from, std::int64_t to) {
   if (to > from) {
     return fmt::format("The files in entries {} of the source's log are skipped.",
-                       span_text(from + 1, to));
+                       range_text(from + 1, to));
   }
   return fmt::format(
       "The files in entries {} of the source's log are read again, and count twice. They must "
       "still exist.",
-      span_text(to + 1, from));
+      range_text(to + 1, from));
 }
 
 std::string delta_place(const DeltaOffset& offset) {
@@ -269,6 +269,34 @@ std::optional<std::string> not_past(const std::string& offset, const std::string
   }
   if (least.empty()) return limit;
   return least == old ? offset : format_kafka(least);
+}
+
+std::optional<std::int64_t> distance(const std::optional<std::string>& from,
+                                     const std::string& to) {
+  if (from == to) return 0;
+  const SourceKind kind = kind_of_offset(to);
+  if (!from && kind == SourceKind::files) return parse_files(Json::parse(to)) + 1;
+  if (!from || kind != kind_of_offset(*from)) return std::nullopt;
+  if (kind == SourceKind::other) {
+    const auto start = parse_index(*from);
+    const auto end = parse_index(to);
+    return start && end ? std::optional(*end - *start) : std::nullopt;
+  }
+  const Json old = Json::parse(*from);
+  const Json now = Json::parse(to);
+  if (kind == SourceKind::files) return parse_files(now) - parse_files(old);
+  if (kind == SourceKind::delta) {
+    const DeltaOffset start = parse_delta(old);
+    const DeltaOffset end = parse_delta(now);
+    return start.table == end.table ? std::optional(end.version - start.version) : std::nullopt;
+  }
+  // A new partition counts from 0, where it starts unless records have aged out.
+  KafkaOffset start = parse_kafka(old);
+  std::int64_t sum = 0;
+  for (const auto& [place, position] : parse_kafka(now)) {
+    if (__builtin_add_overflow(sum, position - start[place], &sum)) return std::nullopt;
+  }
+  return sum;
 }
 
 std::vector<std::string> effects_of_moving(const std::string& source,

@@ -28,6 +28,10 @@ std::string checked_start(SourceKind kind, std::string_view given);
 /// their kind has no known order.
 std::optional<std::string> not_past(const std::string& offset, const std::string& limit);
 
+/// How far a source moved, in Kafka's offsets, entries of a file source's log, versions of a Delta
+/// table, or a plain number's units. Nothing if that cannot be told.
+std::optional<std::int64_t> distance(const std::optional<std::string>& from, const std::string& to);
+
 /// What is skipped or read again when a source moves, in sentences.
 std::vector<std::string> effects_of_moving(const std::string& source,
                                            const std::optional<std::string>& from,

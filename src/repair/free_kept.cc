@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/wording.h"
+#include "checkpoint/erasures.h"
 #include "checkpoint/paths.h"
 #include "io/remote_view.h"
 #include "repair/plan.h"
@@ -37,13 +38,19 @@ void free_kept(const Checkpoint& checkpoint) {
                     [](const std::string& name) { return std::pair(name.size(), name); });
   std::optional<Journal> last;
   damage_in([&] { last = last_journal(checkpoint); });
+  if (last && last->is_past_undoing()) record_erasure(checkpoint, last->folder);
   for (const std::string& name : journals) {
     if (last && last->is_past_undoing() && name == journals.back())
       remove_all_but(checkpoint, *last);
     file_system.remove(join_path(folder, name));
     file_system.sync_folder(folder);
   }
-  remove_tree(file_system, folder);
+  for (const FolderEntry& entry : file_system.list(folder)) {
+    if (entry.is_folder) remove_tree(file_system, join_path(folder, entry.name));
+    if (!entry.is_folder && entry.name != erasures_name)
+      file_system.remove(join_path(folder, entry.name));
+  }
+  file_system.remove_folder(folder);
 }
 
 Plan plan_freeing(const Checkpoint& checkpoint, const VerifyOptions& options) {
@@ -56,11 +63,11 @@ Plan plan_freeing(const Checkpoint& checkpoint, const VerifyOptions& options) {
   const auto view = view_of(checkpoint.file_system());
   const std::string folder = Paths(checkpoint).kept();
   std::vector<std::string> files = files_under(*view, folder);
-  // Neither the lease nor the id that the Spark extension leaves for each run is a kept file.
+  // The lease, the list of erasures and the Spark extension's id of a run are no kept files.
   const std::string lease = join_path(join_path(folder, lease_folder_name), "");
   std::erase_if(files, [&](const std::string& path) {
     return path.starts_with(lease) || path == join_path(folder, "run") ||
-           path == join_path(folder, ".run.crc");
+           path == join_path(folder, ".run.crc") || path == join_path(folder, erasures_name);
   });
   if (files.empty()) return plan;
   std::uint64_t bytes = 0;

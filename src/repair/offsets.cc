@@ -132,12 +132,17 @@ class OffsetsEditor {
                           worded("to put another in its place, give <source> and <reset>"));
     }
     const std::string own = folder_of(source);
-    if (lines_of_folder(own).size() == 1) {
-      move_folders([&](const std::string& folder) {
-        if (folder == own || (parse_index(folder) && !is_in_use(folder))) return std::string();
-        return parse_index(own) ? shifted(folder, *parse_index(own), -1) : folder;
-      });
+    // Spark numbers the folders in the order in which the query first uses each source.
+    std::vector<std::string> used;
+    for (const SourceOffset& each : lines_) {
+      if (each.source != source && std::ranges::count(used, folder_of(each.source)) == 0)
+        used.push_back(folder_of(each.source));
     }
+    move_folders([&](const std::string& folder) {
+      const auto place = std::ranges::find(used, folder);
+      if (place == used.end()) return folder == own || parse_index(folder) ? std::string() : folder;
+      return parse_index(own) ? std::to_string(place - used.begin()) : folder;
+    });
     plan_.losses.push_back(fmt::format(
         "The query must now have {}. What source {} has after {} is never read, and what it has "
         "added to the state stays.",

@@ -81,13 +81,20 @@ std::optional<Plan> PlanBuilder::resumed() const {
 }
 
 const Survey& PlanBuilder::look(const SurveyScope& scope) {
-  survey_ = std::make_shared<Survey>(survey(impl_.checkpoint, impl_.options, scope));
+  return look_through(impl_.checkpoint, {}, scope);
+}
+
+const Survey& PlanBuilder::look_through(const Checkpoint& view, const std::set<std::string>& added,
+                                        const SurveyScope& scope) {
+  survey_ = std::make_shared<Survey>(survey(view, impl_.options, scope));
   impl_.running_change = refuse_if_halfway(impl_.checkpoint);
   for (const StoreSurvey& store : survey_->stores) {
     std::ranges::move(unfinished_files_in(survey_->forecast, store),
                       std::back_inserter(impl_.unfinished_files));
-    for (const std::string& entry : store.entries)
-      impl_.fingerprint.note_seen(join_path(store.folder.path, entry));
+    for (const std::string& entry : store.entries) {
+      const std::string path = join_path(store.folder.path, entry);
+      if (!added.contains(path)) impl_.fingerprint.note_seen(path);
+    }
   }
   return *survey_;
 }

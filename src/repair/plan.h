@@ -48,6 +48,10 @@ class PlanBuilder {
   /// Surveys the checkpoint. The result lasts as long as the plan.
   const Survey& look(const SurveyScope& scope = {});
 
+  /// The same for a view that has the files `added`, which earlier steps put in place.
+  const Survey& look_through(const Checkpoint& view, const std::set<std::string>& added,
+                             const SurveyScope& scope = {});
+
   /// Lets later steps change the survey's file sink. Throws if that is on other storage.
   void include_sink();
 

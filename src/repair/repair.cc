@@ -176,7 +176,9 @@ void add_requested(PlanBuilder& plan, const Survey& survey, const RepairOptions&
   }
 }
 
-std::string command_of(const RepairOptions& options) {
+}  // namespace
+
+NamedOptions named_options(const RepairOptions& options) {
   if (options.query_id && !is_uuid(to_lower(*options.query_id))) {
     throw request_error(
         condition::option_invalid, worded("<query_id> cannot be ") + excerpt(*options.query_id),
@@ -190,10 +192,8 @@ std::string command_of(const RepairOptions& options) {
   if (options.query_id) named.emplace_back("query_id", *options.query_id);
   if (options.relocate) named.emplace_back("relocate", true);
   if (options.zip_version) named.emplace_back("zip_version", std::int64_t{*options.zip_version});
-  return command_words("repair", named);
+  return named;
 }
-
-}  // namespace
 
 NamedOptions with_checks(NamedOptions named, const VerifyOptions& options) {
   if (options.depth == Depth::deep) named.emplace_back("deep", true);
@@ -217,7 +217,7 @@ void add_repairs(PlanBuilder& plan, const Survey& survey, const RepairOptions& o
 }
 
 Plan plan_repair(const Checkpoint& checkpoint, const RepairOptions& options) {
-  PlanBuilder plan(checkpoint, command_of(options), options.verify);
+  PlanBuilder plan(checkpoint, command_words("repair", named_options(options)), options.verify);
   if (auto resumed = plan.resumed()) return *std::move(resumed);
   add_repairs(plan, plan.look(), options);
   return plan.finish();

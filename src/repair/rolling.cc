@@ -32,7 +32,8 @@ std::string lane_of(const Step& step) {
   const bool is_output = step.path.starts_with(Journal::sink_prefix) &&
                          step.path.find("/_spark_metadata/") == std::string::npos;
   if (step.path.starts_with("sources/") ||
-      (step.phase > static_cast<int>(Phase::other_files) && !is_output))
+      (step.phase > static_cast<int>(Phase::other_files) && !is_output &&
+       step.phase != static_cast<int>(Phase::restored_state)))
     return {};
   const auto owner = owner_of(last_name(step.path));
   return join_path(parent_path(step.path), owner ? owner->name : last_name(step.path));

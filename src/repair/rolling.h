@@ -28,6 +28,10 @@ enum class Phase : std::uint8_t {
   newest_offsets,  ///< First, so that Spark refuses a list of sources that is halfway changed.
   source_logs,
   older_offsets,
+  // A restore has removed all old state by now, so Spark cannot start until the end.
+  restored_logs,
+  replaced_logs,
+  restored_state,
 };
 
 /// Both can be run again after an interruption. roll_back() leaves the journal.

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/moments.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "query/progress.h"
@@ -54,7 +55,7 @@ void add_losses_of_lowering(PlanBuilder& plan, const Survey& survey, std::int64_
 Plan plan_watermark(const Checkpoint& checkpoint, const std::string& time,
                     const VerifyOptions& options) {
   const std::int64_t millis = millis_in(time);
-  const std::string text = watermark_text(millis);
+  const std::string text = instant_text(millis);
   PlanBuilder plan(checkpoint, command_words("watermark", with_checks({{"set", text}}, options)),
                    options);
   if (auto resumed = plan.resumed()) return *std::move(resumed);
@@ -67,7 +68,7 @@ Plan plan_watermark(const Checkpoint& checkpoint, const std::string& time,
   if (present == millis && next_watermark_of(batch) == millis) return plan.finish();
 
   plan.losses.push_back(
-      fmt::format("The watermark goes from {} to {}.", watermark_text(present), text));
+      fmt::format("The watermark goes from {} to {}.", instant_text(present), text));
   if (millis < present) add_losses_of_lowering(plan, survey, millis);
   if (millis > present) {
     plan.losses.emplace_back(

@@ -64,11 +64,13 @@ void require_sink_has(const Checkpoint& source, const Sink& sink, BatchId batch)
 void choose_numbering(const RewritePlan& rewrite, const RewriteOptions& options,
                       const QueryFiles& files, LogPlan& plan, std::vector<std::string>& notes) {
   const Batch& batch = rewrite.batch;
-  const Numbering progress = progress_of(files, batch.is_inferred ? files.state().newest : 0);
+  const Numbering own = progress_of(files, batch.is_inferred ? files.state().newest : 0);
+  const Numbering progress = options.replaces ? progress_of(*options.replaces) : own;
   const BatchId in_sink = files.sink ? files.sink->last_batch().value_or(-1) : -1;
   const bool is_last = !options.batch_id || progress.last <= batch.id;
   plan.numbering = {batch.id};
-  plan.goes_back = !is_last || batch.is_inferred || in_sink > progress.last_begun();
+  plan.goes_back =
+      !is_last || batch.is_inferred || std::max(in_sink, progress.last_begun()) > own.last_begun();
   if (!plan.goes_back) return;
 
   plan.numbering = number_after(batch.id, progress, files.sink, options.batch_ids);

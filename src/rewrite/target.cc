@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/errors.h"
 #include "base/text.h"
 #include "base/wording.h"
 #include "checkpoint/journal.h"
+#include "checkpoint/location.h"
 #include "checkpoint/paths.h"
 #include "format/logs.h"
 #include "io/companions.h"
@@ -52,17 +52,6 @@ class Preview final : public ForwardingReader {
   std::string path_;
   std::string contents_;
 };
-
-// With a slash at its end, and the same for every spelling of one place.
-std::string resolved(const Location& place) {
-  std::string path = place_name(place.path);
-  if (place.file_system == local_file_system()) {
-    std::error_code error;
-    const auto real = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
-    if (!error) path = real;
-  }
-  return join_path(path, "");
-}
 
 // A folder that was prepared stays its owner's, unless that is root, and gets no more readable.
 CopyProtection protection_of_target(const Checkpoint& source, const Location& target) {

@@ -1,205 +1,80 @@
 #include "statekeep/stats.h"
 
-#include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <set>
+#include <limits>
 
+#include "base/budget.h"
+#include "base/wording.h"
 #include "checkpoint/inference.h"
-#include "export/value_text.h"
-#include "read/columns.h"
-#include "verify/routes.h"
-#include "verify/rows.h"
-#include "verify/survey.h"
-#include "versions/row_table.h"
+#include "stats/eviction.h"
+#include "stats/hot_keys.h"
+#include "stats/timeline.h"
 
 namespace statekeep {
 namespace {
 
-constexpr std::size_t largest_keys_max = 10;
-
-void keep_largest(std::vector<LargeKey>& keys) {
-  std::ranges::stable_sort(keys, std::greater(), &LargeKey::bytes);
-  keys.resize(std::min(keys.size(), largest_keys_max));
-}
-
-// Replaces the stored bytes of a key by its text.
-void spell_key(const std::map<std::uint16_t, const Layout*>& layouts, bool has_families,
-               LargeKey& large) {
-  const std::string stored = std::exchange(large.key, {});
-  if (const auto found = layouts.find(has_families ? family_of(stored) : 0);
-      found != layouts.end()) {
-    const Layout& layout = *found->second;
-    large.family = layout.family.value_or("");
-    try {
-      RowDecoder decoder(layout.encoding);
-      RowColumnBuilder column(layout.encoding.key);
-      const ByteView row =
-          decoder.key(ByteView(stored).substr(has_families ? family_prefix_size : 0));
-      column.append({&row, 1});
-      append_json(large.key, *arrow::MakeArray(column.finish()), 0);
-      return;
-    } catch (const Malformed&) {  // NOLINT(bugprone-empty-catch): its bytes are shown instead.
-    }
-  }
-  constexpr std::size_t shown_max = 256;
-  const std::span bytes(reinterpret_cast<const unsigned char*>(stored.data()),
-                        std::min(stored.size(), shown_max));
-  large.key = fmt::format("\"{:02x}\"", fmt::join(bytes, ""));
-}
-
-// Follows a store's keys from batch to batch, so that each costs only its change file.
-class RowCounter {
- public:
-  explicit RowCounter(const StoreSurvey& store) : store_(store), usable_(store.usable_files()) {}
-
-  std::optional<std::int64_t> rows_at(const VersionId& version) {
-    const LoadPlan& route = routes_.to(version);
-    if (route.missing) return std::nullopt;
-    const StateFile change{version.version, change_kind(store_.folder.provider), version.id};
-    if (at_ == version.version - 1 && usable_.contains(change) &&
-        !store_.files.at(change).removes_ranges && !store_.folder.is_repartition(version.version)) {
-      apply(*store_.open(change).records());
-    } else if (const auto counted =
-                   usable_.contains(change) ? std::nullopt : counted_by_zip(route)) {
-      return counted;
-    } else {
-      keys_.emplace();
-      apply(*store_.scan(route));
-    }
-    at_ = version.version;
-    return static_cast<std::int64_t>(keys_->size());
-  }
-
- private:
-  std::optional<std::int64_t> counted_by_zip(const LoadPlan& route) const {
-    if (!route.changes.empty()) return std::nullopt;
-    const auto& zip = store_.files.at(*route.snapshot).zip;
-    return zip && zip->key_count >= 0 && zip->internal_key_count >= 0
-               ? std::optional(zip->key_count + zip->internal_key_count)
-               : std::nullopt;
-  }
-
-  void apply(RecordCursor& records) {
-    for (RecordBlock block; records.next(block);) {
-      keys_->visit_prefetched(block, [&](const Record& record, RowTable::Hash hash) {
-        Row* row = keys_->find(record.key, hash);
-        if (record.type == RecordType::remove && row != nullptr) keys_->erase(row, hash);
-        if (record.type != RecordType::remove && row == nullptr) keys_->insert(record.key, hash, 0);
-      });
-    }
-  }
-
-  const StoreSurvey& store_;
-  Listing usable_;
-  Routes routes_{store_, usable_};
-  std::optional<RowTable> keys_{std::in_place};
-  Version at_ = 0;
-};
+constexpr BatchRange all_batches{0, std::numeric_limits<BatchId>::max()};
 
 struct Measured {
   PartitionStats partition;
-  std::vector<LargeKey> largest_keys;
-  std::map<BatchId, BatchStats> growth;
+  std::optional<KeyedPartition> keyed;  ///< If the last batch loads.
 };
 
-void measure_files(const StoreSurvey& store, Measured& out) {
-  std::set<std::string> seen_ssts;
-  for (const auto& [file, report] : store.files) {
-    if (report.health == Health::missing) continue;
-    std::uint64_t bytes = report.size;
-    for (const SstFile& sst : report.zip ? report.zip->ssts : std::vector<SstFile>()) {
-      if (seen_ssts.insert(sst.stored_name).second) bytes += store.ssts.at(sst.stored_name).size;
-    }
-    const bool is_change = !is_snapshot(file.kind) && report.is_usable();
-    ++out.partition.files;
-    out.partition.disk_bytes += bytes;
-    out.partition.empty_files += is_change && report.puts + report.removes == 0 ? 1 : 0;
-    const auto target = store.targets.find(file.version - 1);
-    if (target == store.targets.end() || target->second.id != file.id) continue;
-    BatchStats& batch = out.growth[target->first];
-    batch.bytes_written += bytes;
-    batch.updates += is_change ? report.puts : 0;
-    batch.removals += is_change ? report.removes : 0;
-  }
-  out.partition.files += std::ssize(seen_ssts);
-}
-
-void measure_state(const Survey& survey, const StoreSurvey& store, const VersionId& last,
-                   Measured& out) {
+void measure_state(const StoreSurvey& store, const VersionId& last, Measured& out) {
   const LoadPlan route = store.route(last, store.usable_files());
   if (route.missing) return;
   out.partition.replay_depth = std::ssize(route.changes);
-  std::int64_t rows = 0;
-  std::uint64_t bytes = 0;
-  std::vector<LargeKey>& largest = out.largest_keys;
+  KeyedPartition keyed{&store};
+  std::uint64_t value_bytes = 0;
   const auto records = store.scan(route);
-  for (RecordBlock block; records->next(block); rows += std::ssize(block)) {
+  for (RecordBlock block; records->next(block); keyed.rows += std::ssize(block)) {
     for (const Record& record : block) {
-      const std::uint64_t size = record.key.size() + record.value.size();
-      bytes += size;
-      if (largest.size() == largest_keys_max && size <= largest.back().bytes) continue;
-      largest.push_back(
-          {.partition = store.partition, .key = std::string(record.key), .bytes = size});
-      keep_largest(largest);
+      keyed.key_bytes += record.key.size();
+      value_bytes += record.value.size();
     }
   }
-  out.partition.rows = rows;
-  out.partition.bytes = bytes;
-  const auto layouts = layouts_in(survey.operators[store.operator_index], store, last.version);
-  for (LargeKey& large : largest) spell_key(layouts, store.has_families, large);
+  out.partition.rows = keyed.rows;
+  out.partition.bytes = keyed.key_bytes + value_bytes;
+  out.keyed = keyed;
 }
 
-Measured measure(const Survey& survey, const StoreSurvey& store) {
+Measured measure(const Survey& survey, const StoreSurvey& store, std::uint64_t memory_bytes,
+                 StoreHistory& history) {
   Measured out{{.partition = store.partition}};
-  measure_files(store, out);
-  // A running query may remove what the survey saw, which leaves the rest of the figures blank.
-  damage_in([&] {
-    RowCounter counter(store);
-    for (const auto& [batch, target] : store.targets)
-      out.growth[batch].rows = counter.rows_at(target);
-  });
+  measure_files(store, out.partition, history.files);
   if (survey.committed && store.targets.contains(survey.committed->last)) {
-    damage_in([&] { measure_state(survey, store, store.targets.rbegin()->second, out); });
+    damage_in([&] { measure_state(store, store.targets.rbegin()->second, out); });
   } else if (!survey.committed || (survey.forecast.batches.contains(survey.committed->last) &&
                                    !store.health.contains(survey.committed->last))) {
     out.partition.rows = out.partition.bytes = 0;
   }
+  constexpr std::uint64_t bytes_per_row = 48;
+  const KeyedPartition keyed = out.keyed.value_or(KeyedPartition());
+  const std::uint64_t bytes =
+      keyed.key_bytes + static_cast<std::uint64_t>(keyed.rows) * bytes_per_row;
+  history.counts = count_rows(survey, store, {all_batches, false, slices_for(bytes, memory_bytes)});
   for (const auto& [batch, entry] : survey.forecast.batches) {
     const auto health = store.health.find(batch);
     out.partition.health +=
         health == store.health.end()
             ? '-'
             : std::string_view("sfrx").at(static_cast<std::size_t>(health->second));
-    if (health == store.health.end() &&
-        store.partition >= survey.operators[store.operator_index].partitions(entry))
-      out.growth[batch].rows = 0;
   }
   return out;
 }
 
-template <class T>
-void add_known(std::optional<T>& sum, const std::optional<T>& part) {
-  sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
-}
-
-void add_partition(StoreStats& store, Measured measured) {
+void add_partition(StoreStats& store, const PartitionStats& part, StoreHistory& history) {
   PartitionStats& total = store.total;
-  const PartitionStats& part = store.partitions.emplace_back(std::move(measured.partition));
+  store.partitions.push_back(part);
   add_known(total.rows, part.rows);
   add_known(total.bytes, part.bytes);
   total.replay_depth = std::max(total.replay_depth, part.replay_depth);
   total.files += part.files;
   total.empty_files += part.empty_files;
   total.disk_bytes += part.disk_bytes;
-  std::ranges::move(measured.largest_keys, std::back_inserter(store.largest_keys));
-  keep_largest(store.largest_keys);
   for (BatchStats& batch : store.growth) {
-    const BatchStats& own = measured.growth[batch.batch_id];
-    add_known(batch.rows, own.rows);
+    const BatchStats& own = history.files[batch.batch_id];
+    add_known(batch.rows, history.counts.at(batch.batch_id).stored);
     batch.updates += own.updates;
     batch.removals += own.removals;
     batch.bytes_written += own.bytes_written;
@@ -244,33 +119,50 @@ bool lacks_some_state(const Survey& survey) {
 
 }  // namespace
 
-Stats stats(const Checkpoint& checkpoint, const VerifyOptions& options) {
+Stats stats(const Checkpoint& checkpoint, const VerifyOptions& options,
+            std::optional<std::uint64_t> memory_bytes) {
   if (options.depth == Depth::quick) throw misuse_error("statistics need more than a quick check");
+  const std::uint64_t budget = memory_bytes.value_or(MemoryBudget::of_process().limit());
+  if (budget < mib)
+    throw request_error(condition::option_invalid, worded("<memory> is too small"),
+                        "give it 1m or more");
   const Survey found = survey(checkpoint, options);
   std::vector<Measured> measured(found.stores.size());
+  std::vector<StoreHistory> histories(found.stores.size());
   TaskGroup tasks(Pool::cpu, thread_count(options.threads));
   tasks.for_each_index(measured.size(), [&](std::size_t i) {
     throw_if_stopped(options.stop);
-    measured[i] = measure(found, found.stores[i]);
+    measured[i] = measure(found, found.stores[i],
+                          budget / static_cast<std::uint64_t>(tasks.limit()), histories[i]);
   });
 
   Stats result{.checkpoint = checkpoint.path(),
                .health = found.report(),
-               .is_complete = !lacks_some_state(found)};
+               .is_complete = !lacks_some_state(found),
+               .timeline = timeline_of(found, histories, all_batches)};
   for (const auto& [id, batch] : found.forecast.batches) result.batches.push_back(id);
   for (const OperatorSurvey& op : found.operators) {
+    std::map<BatchId, RowCounts> counts;
     for (const std::string& name : op.op.store_names()) {
       StoreStats store{op.op.id(), name_of(op.op, op.schema), name, {.rows = 0, .bytes = 0}};
       for (const BatchId id : result.batches) store.growth.push_back({.batch_id = id, .rows = 0});
+      std::vector<KeyedPartition> keyed;
       for (std::size_t i = 0; i < measured.size(); ++i) {
-        if (&found.operators[found.stores[i].operator_index] == &op && found.stores[i].name == name)
-          add_partition(store, std::move(measured[i]));
+        if (&found.operators[found.stores[i].operator_index] != &op || found.stores[i].name != name)
+          continue;
+        add_partition(store, measured[i].partition, histories[i]);
+        if (measured[i].keyed) keyed.push_back(*measured[i].keyed);
+        for (const auto& [id, own] : histories[i].counts)
+          counts.try_emplace(id, RowCounts::zero()).first->second.add(own);
       }
+      rank_keys(found, keyed, budget, options, store);
       store.skew = skew_of(store);
       forget_unaccounted(found, store);
       result.is_complete &= store.total.rows.has_value();
       result.stores.push_back(std::move(store));
     }
+    if (auto why = why_not_evicted(found, op, counts))
+      result.not_evicted.push_back(*std::move(why));
   }
   return result;
 }

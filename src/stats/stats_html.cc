@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
+#include <utility>
 
+#include "base/moments.h"
 #include "base/text.h"
 #include "checkpoint/batches.h"
 #include "statekeep/stats.h"
+#include "stats/growth_text.h"
 #include "verify/verdict.h"
 
 namespace statekeep {
@@ -24,7 +28,8 @@ svg{width:100%;height:auto;display:block}text{fill:var(--dim);font-size:12px}lin
 i{display:inline-block;width:10px;height:10px;margin:0 4px 0 12px}small{color:var(--dim)}
 table{border-collapse:collapse;width:100%;font-size:13px}th{color:var(--dim);font-weight:400}
 td,th{text-align:left;padding:3px 12px 3px 0;border-bottom:1px solid var(--line);vertical-align:top;white-space:nowrap}
-.wide{grid-column:1/-1}td.long{white-space:normal;overflow-wrap:anywhere}
+.scroll{max-height:340px;overflow:auto}.scroll th{position:sticky;top:0;background:var(--card)}
+td.long{white-space:normal;overflow-wrap:anywhere}
 )css";
 
 // The area inside a plot's axes.
@@ -131,17 +136,48 @@ std::string health_map(const Stats& stats, const StoreStats& store) {
          "<small>" + legend + "</small></div>";
 }
 
-std::string largest_keys(const StoreStats& store) {
-  if (store.largest_keys.empty()) return {};
+std::string keys_table(const std::string& title, const std::vector<LargeKey>& keys) {
+  if (keys.empty()) return {};
   std::string rows;
-  for (const LargeKey& large : store.largest_keys) {
-    rows += fmt::format(R"(<tr><td>{}<td>{}<td class="long">{} <code>{}</code>)",
-                        size_text(large.bytes), large.partition, escaped(large.family),
-                        escaped(shortened(large.key)));
+  for (const LargeKey& large : keys) {
+    rows += fmt::format(R"(<tr><td>{}<td>{}<td>{}<td>{}<td class="long">{} <code>{}</code>)",
+                        size_text(large.bytes), number(large.rows), growth_text(large),
+                        large.partition, escaped(large.family), escaped(shortened(large.key)));
   }
-  return "<div class=\"wide\"><h3>Largest keys, with their "
-         "values</h3><table><tr><th>Size<th>Partition<th>Key" +
-         rows + "</table></div>";
+  return fmt::format(
+      "<div><h3>{}</h3><table><tr><th>Size<th>Rows<th>Growth<th>Part.<th>Key{}</table></div>",
+      title, rows);
+}
+
+std::string timeline_section(const Stats& stats) {
+  if (stats.timeline.empty()) return {};
+  const auto cell = [](std::optional<std::int64_t> value, const auto& spell) {
+    return "<td>" + (value ? spell(*value) : "");
+  };
+  const auto to_the_second = [](std::int64_t millis) { return instant_text(millis / 1000 * 1000); };
+  const auto duration = [](std::int64_t millis) { return number(millis) + " ms"; };
+  std::string rows;
+  for (const TimelineEntry& entry : stats.timeline | std::views::reverse) {
+    std::vector<std::string> moved;
+    moved.reserve(entry.moved.size());
+    for (const auto& distance : entry.moved) moved.push_back(distance ? number(distance) : "?");
+    rows += fmt::format(R"(<tr><td>{}{}{}<td>{}{}{}{}{}<td>{}<td class="long">{})", entry.batch_id,
+                        cell(entry.time_ms, to_the_second), cell(entry.duration_ms, duration),
+                        join(moved, " / "), cell(entry.watermark_ms, to_the_second),
+                        cell(entry.rows, number), cell(entry.rows_added, number),
+                        cell(entry.rows_removed, number), size_text(entry.bytes_written),
+                        escaped(join(entry.changes, "; ")));
+  }
+  std::string reasons;
+  for (const NotEvicted& each : stats.not_evicted) {
+    reasons += fmt::format("<p><b>Operator {} is not being evicted.</b> {}</p>", each.operator_id,
+                           escaped(each.text));
+  }
+  return fmt::format(
+      R"(<section><h2>Timeline</h2>{}<div class="scroll"><table><tr><th>Batch<th>Began<th>Took)"
+      "<th>Sources moved<th>Watermark<th>Rows<th>Added<th>Removed<th>Written<th>Changes{}</table>"
+      "</div></section>\n",
+      reasons, rows);
 }
 
 std::string store_section(const Stats& stats, const StoreStats& store) {
@@ -173,14 +209,16 @@ std::string store_section(const Stats& stats, const StoreStats& store) {
          figure("Skew", fmt::format("{:.2f}&times;", store.skew)) +
          figure("Deepest replay", counted(total.replay_depth, "file")) +
          figure("Empty files", number(total.empty_files) + " of " + number(total.files)) +
-         R"(</dl><div class="plots">)" + health_map(stats, store) +
-         by_batch("Rows after each batch", &BatchStats::rows) +
+         R"(</dl><div class="plots">)" + keys_table("Largest keys", store.largest_keys) +
+         keys_table(
+             fmt::format("Keys that grew most since batch {}", store.growth_since.value_or(0)),
+             store.growing_keys) +
+         health_map(stats, store) + by_batch("Rows after each batch", &BatchStats::rows) +
          by_partition("Rows by partition", &PartitionStats::rows) +
          by_partition("Bytes by partition", &PartitionStats::bytes, true) +
          by_batch("Bytes written by each batch", &BatchStats::bytes_written, true) +
          by_partition("Change files that a restart replays", &PartitionStats::replay_depth) +
-         by_partition("Empty change files", &PartitionStats::empty_files) + largest_keys(store) +
-         "</div></section>\n";
+         by_partition("Empty change files", &PartitionStats::empty_files) + "</div></section>\n";
 }
 
 std::string findings_table(const VerifyReport& report) {
@@ -201,13 +239,16 @@ std::string findings_table(const VerifyReport& report) {
 }  // namespace
 
 std::string to_html(const Stats& stats) {
+  std::vector<std::string> verdict = restart_verdict(stats.health);
+  const std::string headline = std::exchange(verdict.front(), loading_verdict(stats.health));
   std::string page = fmt::format(
       R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">)"
       R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none';style-src 'unsafe-inline'">)"
       "<title>statekeep: "
       "{0}</title><style>{1}</style>\n<h1>{0}</h1><section><h2>{2}</h2><p>{3}</p>{4}</section>\n",
-      escaped(stats.checkpoint), style, escaped(join(restart_verdict(stats.health), " ")),
-      loading_verdict(stats.health), findings_table(stats.health));
+      escaped(stats.checkpoint), style, escaped(headline), escaped(join(verdict, " ")),
+      findings_table(stats.health));
+  page += timeline_section(stats);
   for (const StoreStats& store : stats.stores) page += store_section(stats, store);
   return page + "</html>\n";
 }

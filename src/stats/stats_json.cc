@@ -26,7 +26,9 @@ Json key_json(const LargeKey& large) {
   return Json::object({{"partition", large.partition},
                        {"family", large.family.empty() ? Json() : Json(large.family)},
                        {"key", large.key},
-                       {"bytes", large.bytes}});
+                       {"bytes", large.bytes},
+                       {"rows", large.rows},
+                       {"growthBytes", large.growth_bytes}});
 }
 
 Json batch_json(const BatchStats& batch) {
@@ -45,8 +47,17 @@ Json store_json(const StoreStats& store) {
   json.set("skew", Json::parse(fmt::format("{:.3f}", store.skew)));
   json.set("partitions", Json::array(store.partitions, partition_json));
   json.set("largestKeys", Json::array(store.largest_keys, key_json));
+  json.set("growingKeys", Json::array(store.growing_keys, key_json));
+  json.set("growthSince", store.growth_since);
   json.set("growth", Json::array(store.growth, batch_json));
   return json;
+}
+
+Json not_evicted_json(const NotEvicted& each) {
+  return Json::object({{"operatorId", each.operator_id},
+                       {"operatorName", each.operator_name},
+                       {"reason", each.reason},
+                       {"text", each.text}});
 }
 
 }  // namespace
@@ -54,6 +65,7 @@ Json store_json(const StoreStats& store) {
 std::string to_json(const Stats& stats) {
   return Json::object({{"batches", Json::array(stats.batches, [](BatchId id) { return id; })},
                        {"stores", Json::array(stats.stores, store_json)},
+                       {"notEvicted", Json::array(stats.not_evicted, not_evicted_json)},
                        {"verify", report_json(stats.health)}})
       .dump_indented();
 }

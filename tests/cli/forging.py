@@ -51,7 +51,11 @@ def delta(pairs):
 
 def schema_file(key, value):
     def text(fields):
-        members = [{"name": n, "type": t, "nullable": True, "metadata": {}} for n, t in fields]
+        marks = {"event_time": {"spark.watermarkDelayMs": 0}}
+        members = [
+            {"name": n, "type": t, "nullable": True, "metadata": marks.get(n, {})}
+            for n, t in fields
+        ]
         data = json.dumps({"type": "struct", "fields": members}).encode()
         return struct.pack(">H", len(data)) + data
 

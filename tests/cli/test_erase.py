@@ -84,7 +84,7 @@ def test_every_batch_loses_just_the_matching_rows(golden, name, column):
     report = apply("erase", checkpoint, f"--where={column}={value}")
     assert sum(op["records"] for op in report["erased"]) > 0
     assert without(history(sound(checkpoint))) == without(before, (column, value))
-    assert not (checkpoint / "_statekeep").exists()
+    assert [kept.name for kept in (checkpoint / "_statekeep").iterdir()] == ["erasures"]
     run("erase", checkpoint, f"--where={column}={value}", code=2)
 
 
@@ -243,7 +243,7 @@ def test_other_values_are_erased_after_an_interrupted_erasure(golden):
     assert without(history(sound(checkpoint))) == without(
         before, ("user", USER), ("user", "user-3")
     )
-    assert not (checkpoint / "_statekeep").exists()
+    assert [kept.name for kept in (checkpoint / "_statekeep").iterdir()] == ["erasures"]
 
 
 @on("s3")

@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 
 from tests.interop.session import EXTENSION, SETTINGS
 
-from . import changes, kafka, runbook
+from . import backups, changes, erasures, kafka, runbook
 from .drill import Drill, prepare
 from .pipeline import Pipeline
 from .setups import DELTA, setup_of
@@ -57,8 +57,10 @@ def play(pipeline, wanted, seed):
 
 
 def try_runbook(spark, scratch, address):
-    cases = runbook.WITHOUT_CONNECTORS + runbook.WITH_KAFKA * bool(address)
-    for case in cases + runbook.WITH_DELTA * bool(address and spark.version in DELTA):
+    cases = runbook.WITHOUT_CONNECTORS + erasures.CASES + backups.WITHOUT_CONNECTORS
+    cases += runbook.WITH_KAFKA * bool(address)
+    cases += (runbook.WITH_DELTA + backups.WITH_DELTA) * bool(address and spark.version in DELTA)
+    for case in cases:
         ending = "passed"
         try:
             case(runbook.Query(spark, scratch / case.__name__, address))

@@ -3,8 +3,13 @@ set(src ${PROJECT_SOURCE_DIR}/src)
 sources_in(parser_sources ${src}/base ${src}/io ${src}/format ${src}/rows)
 add_executable(statekeep_fuzz main.cc targets.cc ${parser_sources}
   ${src}/read/arrow_types.cc ${src}/read/columns.cc ${src}/export/value_text.cc
-  ${src}/tables/key_filter.cc ${src}/import/csv.cc ${src}/import/json_lines.cc)
+  ${src}/tables/key_filter.cc ${src}/import/csv.cc ${src}/import/json_lines.cc
+  ${src}/query/source_offsets.cc ${src}/checkpoint/journal.cc ${src}/checkpoint/erasures.cc
+  ${src}/backup/manifest.cc)
 target_include_directories(statekeep_fuzz PRIVATE .. ${src} ${PROJECT_SOURCE_DIR}/include)
-target_link_options(statekeep_fuzz PRIVATE -fsanitize=fuzzer)
+# The last three also hold code that reads a checkpoint, which no target calls.
+target_link_options(statekeep_fuzz PRIVATE -fsanitize=fuzzer -Wl,-z,lazy
+  -Wl,--unresolved-symbols=ignore-in-object-files)
 target_link_libraries(statekeep_fuzz PRIVATE Arrow::arrow_shared Crc32c::crc32c fmt::fmt
-  nlohmann_json::nlohmann_json PkgConfig::compression Snappy::snappy Threads::Threads)
+  nlohmann_json::nlohmann_json PkgConfig::compression PkgConfig::http PkgConfig::utf8proc
+  Snappy::snappy statekeep::abseil Threads::Threads)

@@ -83,4 +83,25 @@ def seeds():
         b"d decimal(9,2), l array<long>\n\xef\xbb\xbfsep=;\nd;l\n1.5;[1]\n\n",
         b't timestamp, f float\n{"key":{"t":"2024-06-01 12:00"},"f":1}\n{"key": null, "f": 2}\n',
     ]
+    found["times"] = [
+        b"2024-06-01T03:10:05.5+02:00",
+        b"Jun 1, 2024 at 3:10 pm Europe/Oslo",
+        b"yesterday 03:10 UTC",
+        b"1.5 hours 3m ago",
+        b"13/06/2024",
+    ]
+    table = b'{"reservoirId":"a","reservoirVersion":%d,"index":-1,"isStartingVersion":false}'
+    found["offsets"] = [
+        b'{"t":{"0":5,"1":7}}\n{"t":{"0":9,"2":1}}',
+        b'{"logOffset":3}\n{"logOffset":1}',
+        table % 3 + b"\n" + table % 5,
+        b"5\n7",
+    ]
+    found["own_files"] = [
+        b'v1\n{"command":"gc","folder":"1-a","lines":2}\n{"log":"offsets/0","crc32c":1}\n'
+        b'{"path":"state/0/1.delta","phase":2,"hadOld":true,"size":1,"crc32c":2}',
+        b'v1\n{"timeMs":1,"batchId":2,"change":"1-a"}',
+        b'v1\n{"createdMs":1,"checkpoint":"/a","batchId":2,"commitWrittenMs":3}\n'
+        b'{"path":"offsets/2","size":1,"sha256":"%s"}' % (b"0" * 64),
+    ]
     return found

@@ -5,8 +5,13 @@
 #include <map>
 #include <stdexcept>
 
+#include "backup/manifest.h"
+#include "base/moments.h"
 #include "base/text.h"
+#include "checkpoint/erasures.h"
+#include "checkpoint/journal.h"
 #include "export/value_text.h"
+#include "format/log_text.h"
 #include "format/logs.h"
 #include "format/operator_metadata.h"
 #include "format/row_checksums.h"
@@ -15,6 +20,7 @@
 #include "format/zip_metadata.h"
 #include "import/input.h"
 #include "io/companions.h"
+#include "query/source_offsets.h"
 #include "read/columns.h"
 #include "rows/ddl.h"
 #include "rows/partitioning.h"
@@ -92,6 +98,12 @@ void metadata(ByteView input) {
   may_refuse([&] { parse_operator_metadata(input); });
   may_refuse([&] { parse_zip_metadata(input); });
   may_refuse([&] { ChecksummedFiles{std::make_shared<SidecarOnly>(input)}.open("file"); });
+  for (const LogKind kind :
+       {LogKind::offsets, LogKind::commits, LogKind::files, LogKind::query_id}) {
+    may_refuse([&] { as_spark_writes(input, kind); });
+    may_refuse([&] { why_spark_rejects(input, kind); });
+  }
+  may_refuse([&] { with_sources(with_watermark(input, 1), {{"0", "1"}}); });
   parse_file_name(input);
   is_stored_sst_name(input);
   owner_of(input);
@@ -170,13 +182,41 @@ void keys(ByteView input) {
   });
 }
 
+void times(ByteView input) {
+  may_refuse([&] { parse_moment(input, 1'700'000'000'000); });
+  may_refuse([&] { span_text(parse_span(input)); });
+}
+
+// The input is two offsets, each on a line.
+void offsets(ByteView input) {
+  const std::size_t end = std::min(input.find('\n'), input.size());
+  const std::string from(input.substr(0, end));
+  const std::string to(input.substr(std::min(end + 1, input.size())));
+  may_refuse([&] { checked_offset(kind_of_offset(from), to, from); });
+  not_past(from, to);
+  distance(from, to);
+  effects_of_moving("0", from, to);
+}
+
+void own_files(ByteView input) {
+  may_refuse([&] { parse_journal(input); });
+  may_refuse([&] { parse_erasures(input); });
+  // With the right hash at its end, so that the rest is reached.
+  const std::string text = std::string(input) + '\n';
+  may_refuse([&] {
+    format_manifest(
+        backups::parse_manifest(text + backups::object_of(file_in_memory(text)).sha256));
+  });
+}
+
 }  // namespace
 
 void run_fuzz_target(std::string_view name, std::string_view input) {
   static const std::map<std::string_view, void (*)(ByteView)> targets = {
       {"codecs", codecs},       {"records", records}, {"zip", zip},
       {"metadata", metadata},   {"schemas", schemas}, {"rows", rows},
-      {"encodings", encodings}, {"keys", keys},       {"imports", imports}};
+      {"encodings", encodings}, {"keys", keys},       {"imports", imports},
+      {"times", times},         {"offsets", offsets}, {"own_files", own_files}};
   targets.at(name)(input);
 }
 

@@ -5,7 +5,7 @@ dependencies:
   # Toolchain
   - gcc=14
   - gxx=14
-  - sysroot_linux-64=2.28
+  - sysroot_linux-64=2.28  # ./dev takes the one of the machine that it runs on
   - cmake
   - ninja
   - ccache

@@ -11,10 +11,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from tools.environment import DEV, ROOT
+from tools.environment import DEV, GLIBC, ROOT
 
 ENV = DEV / "env"
-GLIBC = "2.28"  # that of the sysroot in environment.yml
 
 
 def output_of(*command: str | Path) -> str:

@@ -20,19 +20,11 @@ EXECUTORS = 2
 
 def run(release: str, *arguments: str | Path, cwd: Path) -> None:
     """Runs Python under a release, with the wheel in dist/ installed for it."""
-    wheel = next(ROOT.glob("dist/*.whl"), None)
-    if wheel is None:
+    if not any(ROOT.glob("dist/*.whl")):
         sys.exit("there is no wheel in dist/; run ./dev package")
-    install = [
-        "install",
-        "--quiet",
-        "--no-index",
-        "--root-user-action=ignore",
-        "--target",
-        str(cwd / "site"),
-        str(wheel),
-    ]
-    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", str(sparks.install(release) / "bin/python")]
+    options = ["--quiet", "--root-user-action=ignore", "--no-index", f"--find-links={ROOT}/dist"]
+    subprocess.run([*pip, "install", *options, f"--target={cwd}/site", "statekeep"], check=True)
     sparks.run(release, *arguments, cwd=cwd, python_path=[cwd / "site"])
 
 

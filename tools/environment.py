@@ -9,6 +9,8 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +19,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DEV = ROOT / ".dev"
+ENVIRONMENT = ROOT / "environment.yml"
 CHANNEL = "conda-forge"
+GLIBC = "2.28"  # that of the sysroot in environment.yml
 MANAGERS = ("micromamba", "mamba", "conda")
 RATTLER = "py-rattler>=0.25,<0.26"
 
@@ -45,8 +49,21 @@ def read_specs(file: Path) -> list[str]:
     return specs
 
 
-def ensure(prefix: Path, specs: Sequence[str], pip: Sequence[str] = ()) -> None:
-    """Makes `prefix` hold `specs` from conda-forge and `pip` from PyPI, updating it in place."""
+def conda_platform(machine: str) -> str:
+    return "linux-" + machine.replace("x86_64", "64")
+
+
+def specs_for(machine: str) -> list[str]:
+    """Those of environment.yml, whose format has no way to say "this machine's sysroot"."""
+    sysroot = f"sysroot_{conda_platform(machine)}"
+    return [re.sub(r"^sysroot_[\w-]+", sysroot, spec) for spec in read_specs(ENVIRONMENT)]
+
+
+def ensure(prefix: Path, specs: Sequence[str], pip: Sequence[str] = (), machine: str = "") -> None:
+    """Makes `prefix` hold `specs` from conda-forge and `pip` from PyPI, updating it in place.
+
+    With a `machine`, such as aarch64, the packages are for that one and not for this.
+    """
     stamp = prefix / ".specs.sha256"
     wanted = hashlib.sha256(repr((sorted(specs), sorted(pip))).encode()).hexdigest()
 
@@ -60,7 +77,9 @@ def ensure(prefix: Path, specs: Sequence[str], pip: Sequence[str] = ()) -> None:
             return
         print(f"Installing packages into {os.path.relpath(prefix)} ...", file=sys.stderr)
         stamp.unlink(missing_ok=True)
-        _install(_conda_command(prefix, specs), prefix)
+        if machine:  # micromamba refuses a folder that its own failed attempt left
+            shutil.rmtree(prefix, ignore_errors=True)
+        _install([*_conda_variables(machine), *_conda_command(prefix, specs)], prefix)
         if pip:
             _install(_pip_command(prefix, pip), prefix)
         stamp.write_text(wanted)
@@ -80,6 +99,14 @@ def _install(command: Sequence[str], prefix: Path) -> None:
     status = subprocess.run(command, stdout=sys.stderr, cwd=ROOT, check=False).returncode
     if status != 0:
         sys.exit(f"could not install packages into {prefix}: the installer exited with {status}")
+
+
+def _conda_variables(machine: str) -> list[str]:
+    if not machine:
+        return []
+    if not any(map(shutil.which, MANAGERS)):
+        sys.exit(f"installing packages for {machine} needs one of {', '.join(MANAGERS)} on PATH")
+    return ["env", f"CONDA_SUBDIR={conda_platform(machine)}", f"CONDA_OVERRIDE_GLIBC={GLIBC}"]
 
 
 def _conda_command(prefix: Path, specs: Sequence[str]) -> list[str]:
@@ -113,4 +140,4 @@ def _rattler_python() -> Path:
 
 
 if __name__ == "__main__":
-    ensure(DEV / "env", read_specs(ROOT / "environment.yml"))
+    ensure(DEV / "env", specs_for(platform.machine()))

@@ -7,7 +7,8 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tools import bundling
@@ -16,6 +17,7 @@ from tools.environment import ROOT
 MINORS = ["3.5", "4.0", "4.1", "4.2", "4.3"]
 LIBRARY = ROOT / "build/spark/native/libstatekeep_jni.so"
 PAYLOAD = ROOT / "spark/target/payload"
+NATIVE_PARTS = ("io/statekeep/spark/native/", "META-INF/licences/")
 # The environment's JDK would not trust the certificate of a proxy that this machine does.
 SYSTEM_TRUST = Path("/etc/ssl/certs/java/cacerts")
 
@@ -68,6 +70,23 @@ def build(minors: Sequence[str]) -> None:
         jar = jar_for(minor)
         jar.parent.mkdir(exist_ok=True)
         (ROOT / "spark/target" / minor / jar.name).replace(jar)  # a JVM may have the old one open
+
+
+def copy_part(jar: Path, target: Path, is_wanted: Callable[[str], bool]) -> None:
+    with zipfile.ZipFile(jar) as whole, zipfile.ZipFile(target, "w") as part:
+        for entry in whole.infolist():
+            if is_wanted(entry.filename):
+                part.writestr(entry, whole.read(entry))
+
+
+def split(folder: Path) -> None:
+    """For the wheels: each release's classes, and once the native library that they all hold."""
+    folder.mkdir()
+    native = folder / "statekeep-native.jar"
+    copy_part(jar_for(MINORS[0]), native, lambda name: name.startswith(NATIVE_PARTS))
+    for minor in MINORS:
+        classes = folder / f"statekeep-classes-{minor}.jar"
+        copy_part(jar_for(minor), classes, lambda name: not name.startswith(NATIVE_PARTS))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Builds the wheel, the command's archive and the jars, each with its libraries, into dist/."""
+"""Builds the wheels, the command's archive and the jars, each with its libraries, into dist/."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ import tempfile
 from pathlib import Path
 
 from tools import jars
-from tools.bundling import ENV, GLIBC, add_licences, bundle, output_of
-from tools.environment import ROOT
+from tools.bundling import ENV, add_licences, bundle, output_of
+from tools.environment import DEV, GLIBC, ROOT, ensure
 
 DIST = ROOT / "dist"
+BUILD = ROOT / "build-wheel"
+# The wheel of the environment's Python has the stable ABI, and serves all later ones.
+PYTHONS = ["3.10", "3.11", "3.12"]
 COMPLETIONS = {
     "bash": "share/bash-completion/completions/statekeep",
     "zsh": "share/zsh/statekeep.zsh",
@@ -21,16 +24,26 @@ COMPLETIONS = {
 COMPILED_IN = {"rocksdb", "cli11", "nlohmann_json", "nanobind", "xxhash"}
 
 
-def build_wheel(scratch: Path) -> Path:
-    """Returns the wheel, unpacked. With the release preset's flags, ccache has most of it."""
+def python_of(version: str) -> Path:
+    """A Python that can build a wheel, which it installs first if need be."""
+    if version == ".".join(platform.python_version_tuple()[:2]):
+        return Path(sys.executable)
+    prefix = DEV / "python" / version
+    ensure(prefix, [f"python={version}", "pip", "nanobind>=2.9,<3", "scikit-build-core"])
+    return prefix / "bin/python"
+
+
+def build_wheel(python: Path, scratch: Path) -> Path:
+    """Returns the wheel, unpacked. With the release preset's flags, ccache has the libraries."""
+    shutil.rmtree(BUILD, ignore_errors=True)  # CMake would remember another Python
     settings = [
-        "build-dir=build-wheel",
+        f"build-dir={BUILD}",
         f"cmake.define.CMAKE_CXX_COMPILER={ENV}/bin/g++",
         "cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache",
         "cmake.define.STATEKEEP_WERROR=ON",
     ]
     options = ["--quiet", "--no-build-isolation", "--no-deps", *(f"-C{each}" for each in settings)]
-    output_of(sys.executable, "-m", "pip", "wheel", *options, "--wheel-dir", scratch, ROOT)
+    output_of(python, "-m", "pip", "wheel", *options, "--wheel-dir", scratch, ROOT)
     output_of("wheel", "unpack", "--dest", scratch / "wheel", next(scratch.glob("*.whl")))
     return next((scratch / "wheel").iterdir())
 
@@ -52,15 +65,23 @@ def pack_archive(package: Path, root: Path) -> None:
 
 
 def main() -> None:
-    DIST.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as name:
-        unpacked = build_wheel(Path(name))
-        package = unpacked / "statekeep"
-        binaries = {package / "bin/statekeep": "../lib", next(package.glob("_native*.so")): "lib"}
-        add_licences(bundle(binaries, package / "lib"), COMPILED_IN, package / "licences")
-        pack_wheel(unpacked)
-        pack_archive(package, Path(name, f"{unpacked.name}-linux-{platform.machine()}"))
     jars.build(jars.MINORS)
+    for stale in [*DIST.glob("statekeep-*.whl"), *DIST.glob("statekeep-*.tar.gz")]:
+        stale.unlink()
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        jars.split(scratch / "jars")
+        for version in PYTHONS:
+            unpacked = build_wheel(python_of(version), scratch / version)
+            package = unpacked / "statekeep"
+            module = next(package.glob("_native*.so"))
+            libraries = bundle(
+                {package / "bin/statekeep": "../lib", module: "lib"}, package / "lib"
+            )
+            add_licences(libraries, COMPILED_IN, package / "licences")
+            shutil.copytree(scratch / "jars", package / "jars")
+            pack_wheel(unpacked)
+        pack_archive(package, scratch / f"{unpacked.name}-linux-{platform.machine()}")
     for file in sorted(DIST.iterdir()):
         print(f"{file.relative_to(ROOT)}: {file.stat().st_size / 1e6:.0f} MB")
 

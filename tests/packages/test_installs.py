@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tarfile
 
@@ -10,6 +9,8 @@ import pytest
 
 from tests.cli.checking import golden
 from tests.cli.support import ROOT, lines
+from tests.packages.support import output_of, pip, with_wheel
+from tools.package import PYTHONS
 
 BARE = {"PATH": os.defpath}
 COUNT = "print(pyarrow.table(statekeep.open(sys.argv[1]).read()).num_rows)"
@@ -19,10 +20,6 @@ COUNT = "print(pyarrow.table(statekeep.open(sys.argv[1]).read()).num_rows)"
 def checkpoint(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return golden("changelog_aggregation", tmp_path)
-
-
-def output_of(*command, env=None):
-    return subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def expect_the_command_reads(command, checkpoint, env):
@@ -36,7 +33,6 @@ def expect_only_glibc_from_outside(binary, folder):
         name = line.split()[0].rpartition("/")[2].partition(".")[0]
         glibc = (
             "linux-vdso",
-            "ld-linux-x86-64",
             "libc",
             "libm",
             "libdl",
@@ -45,13 +41,12 @@ def expect_only_glibc_from_outside(binary, folder):
             "libresolv",
             "libutil",
         )
-        assert name in glibc or f"=> {folder}" in line, line
+        assert name in glibc or name.startswith("ld-linux-") or f"=> {folder}" in line, line
 
 
-def test_the_wheel(checkpoint, tmp_path, store):
-    output_of(sys.executable, "-m", "venv", "venv")
-    python = tmp_path / "venv/bin/python"
-    output_of(python, "-m", "pip", "install", "--no-index", next(ROOT.glob("dist/*.whl")))
+@pytest.mark.parametrize("version", [*PYTHONS, "3.13"])
+def test_the_wheel(version, checkpoint, tmp_path, store):
+    python = with_wheel(version, tmp_path / "venv")
     expect_the_command_reads(tmp_path / "venv/bin/statekeep", checkpoint, BARE)
     expect_only_glibc_from_outside(next(tmp_path.rglob("_native*.so")), tmp_path)
     output_of(
@@ -61,7 +56,7 @@ def test_the_wheel(checkpoint, tmp_path, store):
         env=BARE,
     )
 
-    output_of(python, "-m", "pip", "install", "pyarrow")
+    pip(python, "install", "pyarrow")
     uri = store.upload(checkpoint, "wheel")
     options = f"region='us-east-1', endpoint_override='{store.variables['AWS_ENDPOINT_URL']}'"
     both_clients = f"import pyarrow.fs as f; f.S3FileSystem({options}).get_file_info('state/wheel')"
@@ -106,3 +101,6 @@ def test_pip_from_git(checkpoint, tmp_path):
         output_of(python, "-c", f"import sys, pyarrow, statekeep; {COUNT}", checkpoint)
     ) == len(lines(checkpoint))
     expect_the_command_reads(tmp_path / "venv/bin/statekeep", checkpoint, BARE)
+
+    asking = "import statekeep.spark as s\ntry: s.settings()\nexcept Exception as e: print(e)"
+    assert "[STATEKEEP_NO_JARS]" in output_of(python, "-c", asking)

@@ -52,9 +52,10 @@ int run_backup(BackupArguments arguments, Console& console) {
     print_result(arguments.json ? to_json(backups) + '\n' : list_text(backups));
     return 0;
   }
-  if (!arguments.destination)
+  if (!arguments.destination) {
     throw request_error(condition::usage, "DESTINATION is required",
                         "see `statekeep backup --help`");
+  }
   arguments.options.on_progress = [&console](int done, int total) {
     console.progress(done, total);
   };

@@ -132,9 +132,10 @@ int run_change(ChangeArguments arguments, Console& console) {
   if ((arguments.command == Command::offsets && arguments.offsets.is_empty()) ||
       (arguments.command == Command::watermark && !arguments.watermark))
     return run_progress(arguments);
-  if (arguments.command == Command::rewind && !arguments.to_batch)
+  if (arguments.command == Command::rewind && !arguments.to_batch) {
     throw request_error(condition::usage, "--to-batch or --at is required",
                         "see `statekeep rewind --help`");
+  }
   arguments.options = with_progress(arguments.options, console);
   arguments.options.sink = arguments.checkpoint.locate_sink();
   const Checkpoint checkpoint = arguments.checkpoint.open();

@@ -57,10 +57,12 @@ int run_verify(const VerifyArguments& arguments, Console& console) {
   const Location place = locate(arguments.checkpoint.location, arguments.checkpoint.storage);
   const bool of_backups = !place.path.empty() && holds_backups(place);
   const bool is_one = !of_backups && !arguments.recursive;
-  const std::vector<CheckpointHealth> all =
-      is_one       ? std::vector{check_health(Checkpoint(place.path, place.file_system), options)}
-      : of_backups ? verify_backups(place, options)
-                   : verify_all(place, options);
+  std::vector<CheckpointHealth> all;
+  if (is_one) {
+    all.push_back(check_health(Checkpoint(place.path, place.file_system), options));
+  } else {
+    all = of_backups ? verify_backups(place, options) : verify_all(place, options);
+  }
   if (arguments.format == "prometheus") {
     print_result(to_prometheus(all));
   } else if (arguments.json || arguments.format == "json") {

@@ -40,9 +40,10 @@ bool require_usable(const Destination& destination, const std::string& query_id)
   if (destination.file_system().exists(destination.place().path))
     throw bad_destination(destination, "the destination is a file");
   for (const FolderEntry& entry : destination.file_system().list(destination.place().path)) {
-    if (entry.name != "_statekeep" && target_of_temporary(entry.name) != backup_marker_name)
+    if (entry.name != "_statekeep" && target_of_temporary(entry.name) != backup_marker_name) {
       throw bad_destination(destination,
                             "it is not empty, and holds no backups: " + excerpt(entry.name));
+    }
   }
   return false;
 }
@@ -158,12 +159,13 @@ void write_manifest(const Destination& held, const Manifest& manifest) {
 
 }  // namespace
 
-BackupReport backup(const Checkpoint& checkpoint, const Location& place,
+BackupReport backup(const Checkpoint& checkpoint, const Location& destination,
                     const BackupOptions& options) {
-  if (options.keep && *options.keep < 1)
+  if (options.keep && *options.keep < 1) {
     throw request_error(condition::option_invalid, worded("<keep> is too small"),
                         "give it 1 or more");
-  const Destination given(place);
+  }
+  const Destination given(destination);
   const std::string& root = given.place().path;
   if (resolved(given.place()).starts_with(resolved({checkpoint.file_system(), checkpoint.path()})))
     throw bad_destination(given, "the destination is inside the checkpoint");
@@ -176,19 +178,19 @@ BackupReport backup(const Checkpoint& checkpoint, const Location& place,
     given.file_system().protect_folder(root, protection.folder);
 
   // An object's name says what is in it, so writing one needs no fence.
-  const Destination destination({protecting(given.place().file_system, protection.file), root});
+  const Destination folder({protecting(given.place().file_system, protection.file), root});
   const std::string token = random_uuid();
-  Lease lease(destination.place().file_system, root, {"backup", token});
-  const Destination held(
-      {fenced(destination.place().file_system, root, token, options.stop), root});
-  if (!require_usable(held, query_id))
+  Lease lease(folder.place().file_system, root, {"backup", token});
+  const Destination held({fenced(folder.place().file_system, root, token, options.stop), root});
+  if (!require_usable(held, query_id)) {
     write_metadata_file(held.file_system(), held.marker_path(), Destination::marker_for(query_id),
                         true);
+  }
 
   const std::vector<std::int64_t> ids = held.ids();
-  BatchCopier copier(checkpoint, destination, options);
+  BatchCopier copier(checkpoint, folder, options);
   const Manifest manifest =
-      copy_last_batch(checkpoint, destination, ids.empty() ? 1 : ids.back() + 1, copier, options);
+      copy_last_batch(checkpoint, folder, ids.empty() ? 1 : ids.back() + 1, copier, options);
   BackupReport report{manifest.info, true, copier.files_sent(), copier.bytes_sent()};
   // Equal backups of a query that stands still must not push the older ones out.
   std::optional<Manifest> newest;
@@ -200,7 +202,7 @@ BackupReport backup(const Checkpoint& checkpoint, const Location& place,
   if (std::ranges::none_of(manifest.files,
                            [](const auto& file) { return file.first.starts_with("sources/"); }) &&
       std::ranges::any_of(
-          read_batch(destination.view(manifest), std::nullopt).offsets.sources,
+          read_batch(folder.view(manifest), std::nullopt).offsets.sources,
           [](const SourceOffset& line) { return file_log_offset(line).has_value(); })) {
     report.notes.emplace_back(
         "The checkpoint lacks sources/, so the query cannot restart from this backup either.");

@@ -59,10 +59,9 @@ class Lender {
     for (const auto& [name, object] : manifest_.files) {
       const std::string path = join_path(checkpoint_.path(), name);
       const auto is_inside = [&](const std::string& folder) { return path.starts_with(folder); };
-      if (owner_of(last_name(path)) ||
-          !(blamed.contains(path) ||
-            (std::ranges::any_of(folders, is_inside) && !file_system_.exists(path))))
-        continue;
+      const bool is_wanted = blamed.contains(path) || (std::ranges::any_of(folders, is_inside) &&
+                                                       !file_system_.exists(path));
+      if (!is_wanted || owner_of(last_name(path))) continue;
       if (const char* proof = proof_for(survey, name, object)) offered[name] = proof;
     }
     return offered;
@@ -149,42 +148,42 @@ void add_taking(PlanBuilder& plan, const Destination& destination, const Manifes
 
 }  // namespace
 
-Plan plan_repair_from_backup(const Checkpoint& checkpoint, const Location& place,
+Plan plan_repair_from_backup(const Checkpoint& checkpoint, const Location& destination,
                              const RepairOptions& options) {
-  const Destination destination = Destination::existing(place);
+  const Destination folder = Destination::existing(destination);
   NamedOptions named = named_options(options);
-  named.emplace_back("from_backup", destination.place().path);
+  named.emplace_back("from_backup", folder.place().path);
   PlanBuilder plan(checkpoint, command_words("repair", named), options.verify);
   if (auto resumed = plan.resumed()) return *std::move(resumed);
   const auto own = read_query_files(viewed(checkpoint), std::nullopt).query_id;
-  if (own && own != destination.query_id()) {
+  if (own && own != folder.query_id()) {
     throw request_error(condition::option_invalid, "these are the backups of another query",
-                        "check the path", destination.place().path);
+                        "check the path", folder.place().path);
   }
 
-  const std::vector<Manifest> manifests = destination.manifests([&](const Error& error) {
+  const std::vector<Manifest> manifests = folder.manifests([&](const Error& error) {
     plan.losses.push_back(fmt::format("{} is not used: {}.", error.file(), error.cause()));
   });
   Files taken;
   std::set<std::string> added;
   Survey best = survey(checkpoint, options.verify);
   for (const Manifest& manifest : manifests | std::views::reverse) {
-    auto offered = Lender(checkpoint, destination, manifest).offer(best);
+    auto offered = Lender(checkpoint, folder, manifest).offer(best);
     std::erase_if(offered, [&](const auto& each) { return taken.contains(each.first); });
     if (offered.empty()) continue;
     Files tried = taken;
     for (const auto& [name, proof] : offered) tried[name] = manifest.files.at(name);
-    Survey result = survey(destination.overlay(checkpoint, tried), options.verify);
+    Survey result = survey(folder.overlay(checkpoint, tried), options.verify);
     if (result.committed == best.committed && damage_in_total(result) >= damage_in_total(best))
       continue;
     for (const auto& [name, proof] : offered) {
       const std::string& path = *added.insert(join_path(checkpoint.path(), name)).first;
-      add_taking(plan, destination, manifest, path, name, proof);
+      add_taking(plan, folder, manifest, path, name, proof);
     }
     taken = std::move(tried);
     best = std::move(result);
   }
-  add_repairs(plan, plan.look_through(destination.overlay(checkpoint, taken), added), options);
+  add_repairs(plan, plan.look_through(folder.overlay(checkpoint, taken), added), options);
   return plan.finish();
 }
 

@@ -95,10 +95,11 @@ std::string format_manifest(const Manifest& manifest) {
                                    {"lastErasureMs", manifest.last_erasure_ms}})
                          .dump() +
                      '\n';
-  for (const auto& [path, object] : manifest.files)
+  for (const auto& [path, object] : manifest.files) {
     text +=
         Json::object({{"path", path}, {"size", object.size}, {"sha256", object.sha256}}).dump() +
         '\n';
+  }
   return text + hash_of(text);
 }
 

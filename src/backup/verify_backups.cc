@@ -54,20 +54,21 @@ CheckpointHealth health_of_whole(const Checkpoint& view, MonitorOptions options)
 
 }  // namespace
 
-std::vector<CheckpointHealth> verify_backups(const Location& place, const MonitorOptions& options) {
+std::vector<CheckpointHealth> verify_backups(const Location& destination,
+                                             const MonitorOptions& options) {
   if (options.verify.sink) {
     throw request_error(condition::option_conflict, "a backup is not held against a sink",
                         worded("leave out <sink>; <restore()> takes it"));
   }
-  const Destination destination = Destination::existing(place);
+  const Destination folder = Destination::existing(destination);
   std::vector<CheckpointHealth> all;
-  const std::vector<Manifest> manifests = destination.manifests(
-      [&](const Error& error) { all.push_back(health_of(error.file(), error)); });
-  const auto faults = faults_of(destination, manifests, options.verify);
+  const std::vector<Manifest> manifests =
+      folder.manifests([&](const Error& error) { all.push_back(health_of(error.file(), error)); });
+  const auto faults = faults_of(folder, manifests, options.verify);
   MonitorOptions each = options;
   each.verify.on_progress = nullptr;
   for (const Manifest& manifest : manifests | std::views::reverse) {
-    const std::string path = destination.manifest_path(manifest.info.id);
+    const std::string path = folder.manifest_path(manifest.info.id);
     std::optional<Error> fault;
     for (const auto& [name, object] : manifest.files) {
       if (fault || !faults.at(object.sha256)) continue;
@@ -76,13 +77,13 @@ std::vector<CheckpointHealth> verify_backups(const Location& place, const Monito
       fault.emplace(std::move(details));
     }
     if (!fault)
-      fault = damage_in([&] { all.push_back(health_of_whole(destination.view(manifest), each)); });
+      fault = damage_in([&] { all.push_back(health_of_whole(folder.view(manifest), each)); });
     // Another backup may have pruned it meanwhile.
-    if (fault && destination.file_system().exists(path)) all.push_back(health_of(path, *fault));
+    if (fault && folder.file_system().exists(path)) all.push_back(health_of(path, *fault));
     each.max_age_ms.reset();  // Only the newest has to be recent.
   }
   if (all.empty()) {
-    throw damage_error(condition::damaged_checkpoint, destination.manifests_folder(),
+    throw damage_error(condition::damaged_checkpoint, folder.manifests_folder(),
                        "no backup has been finished here", worded("take one with <backup()>"));
   }
   sort_worst_first(all);

@@ -221,6 +221,7 @@ void refuse_unnamed_keys(const Erasure& erasure) {
     for (const StoreFindings& store : found.stores) {
       if (store.unnamed == nullptr) continue;
       std::vector<std::string> names;
+      names.reserve(store.unnamed->leaves.size());
       for (const erasing::Leaf& leaf : store.unnamed->leaves) names.push_back(leaf.name);
       throw request_error(
           condition::option_invalid,

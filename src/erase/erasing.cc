@@ -81,7 +81,7 @@ class StoreEraser {
   }
 
   // Null if the rows that a store of counts counts have no such version. Then no batch loads it.
-  const Replayed* settle(const StateFile& file, Matcher& matcher, Rows rows) {
+  const Replayed* settle(const StateFile& file, Matcher& matcher, const Rows& rows) {
     if (found_.partial_groups.empty()) return &empty_;
     if (holds_counts_ && !log_.contains(file.version)) return nullptr;
     Replayed& version = versions_[{file.version, file.id}] = {rows, rows};

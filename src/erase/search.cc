@@ -202,7 +202,7 @@ std::optional<bool> leftover_matches(const OperatorSelection& op, const StoreFin
   const auto damage = damage_in([&] {
     if (is_sst) {
       visit_sst(store.folder, path, visit);
-    } else if (const std::shared_ptr content = store.folder.file_system().open(path)) {
+    } else if (std::shared_ptr content = store.folder.file_system().open(path)) {
       visit_records({*file,
                      {path},
                      [content] { return content; },

@@ -84,10 +84,7 @@ std::set<std::size_t> BoundInput::bind_mapped(
   return taken;
 }
 
-void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::string& advice,
-                      const std::map<std::string, std::string>& mapping) {
-  wanted_ = wanted;
-  std::vector<std::string> names;
+void BoundInput::add_slots(const std::vector<Field>& wanted) {
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     if (!is_opened_column(wanted[i].name)) {
       slots_.push_back({i, std::nullopt, wanted[i].name, wanted[i]});
@@ -100,6 +97,13 @@ void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::
       slots_.back().type.name = fields[field];
     }
   }
+}
+
+void BoundInput::bind(const std::vector<Field>& wanted, Needs needs, const std::string& advice,
+                      const std::map<std::string, std::string>& mapping) {
+  wanted_ = wanted;
+  add_slots(wanted);
+  std::vector<std::string> names;
   names.reserve(slots_.size());
   for (const Slot& slot : slots_) names.push_back(slot.name);
 

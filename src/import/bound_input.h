@@ -35,6 +35,7 @@ class BoundInput {
   Error misfit(const Values& row, const Malformed& fault) const;
 
  private:
+  void add_slots(const std::vector<Field>& wanted);
   struct Slot {
     std::size_t wanted = 0;
     std::optional<std::size_t> field;  ///< Of an opened struct.

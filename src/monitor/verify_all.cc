@@ -24,9 +24,10 @@ std::vector<std::string> folders_to_search(const std::string& folder,
   const bool is_table = has("_delta_log") || has("_spark_metadata");
   std::vector<std::string> folders;
   for (const FolderEntry& entry : entries) {
-    if (entry.is_folder && entry.name != "_delta_log" && entry.name != "_spark_metadata" &&
-        entry.name != "_statekeep" && !(is_table && entry.name.find('=') != std::string::npos))
-      folders.push_back(join_path(folder, entry.name));
+    const bool is_passed_over = entry.name == "_delta_log" || entry.name == "_spark_metadata" ||
+                                entry.name == "_statekeep" ||
+                                (is_table && entry.name.find('=') != std::string::npos);
+    if (entry.is_folder && !is_passed_over) folders.push_back(join_path(folder, entry.name));
   }
   return folders;
 }

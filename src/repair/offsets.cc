@@ -62,9 +62,10 @@ class OffsetsEditor {
         given ? std::optional(checked_offset(kind, *given, line.offset)) : std::nullopt;
     if (offset && kind_of_offset(*offset) == SourceKind::files) require_entry(source, *offset);
     const std::set<std::string> twins = lines_of_folder(folder_of(source));
-    if (!offset)
+    if (!offset) {
       move_folders(
           [&](const std::string& folder) { return folder == folder_of(source) ? "" : folder; });
+    }
     if (offset == line.offset && offset == pending_end(source).value_or(line).offset) return;
 
     const Pending fate = fate_of_pending(survey_);
@@ -110,8 +111,8 @@ class OffsetsEditor {
       if (parse_index(line.source) < position) before.insert(folder_of(line.source));
     }
     move_folders([&](const std::string& folder) {
-      return is_in_use(folder) ? shifted(folder, std::ssize(before), 1)
-                               : (parse_index(folder) ? "" : folder);
+      if (is_in_use(folder)) return shifted(folder, std::ssize(before), 1);
+      return parse_index(folder) ? std::string() : folder;
     });
     edit_entries(Pending::kept, "with a line for source " + name, [&](BatchId, Lines& lines) {
       if (lines.size() > lines_.size() && batch_.offsets.version == 1) return;
@@ -173,6 +174,7 @@ class OffsetsEditor {
       if (const SourceOffset* line = line_of(batch_.offsets, source)) return *line;
     }
     std::vector<std::string> names;
+    names.reserve(batch_.offsets.sources.size());
     for (const SourceOffset& line : batch_.offsets.sources) names.push_back(shortened(line.source));
     throw request_error(condition::option_invalid, "the query has no source " + excerpt(source),
                         "choose from " + join(names, ", "));

@@ -85,9 +85,10 @@ void take_given(const std::string& option, const std::optional<std::string>& giv
 
 std::vector<std::string> operator_names(const Checkpoint& checkpoint, const Batch& batch) {
   std::vector<std::string> names;
-  for (const Operator& op : operators_of(checkpoint, batch))
+  for (const Operator& op : operators_of(checkpoint, batch)) {
     names.push_back(name_of(
         op, has_column_families(op) ? std::nullopt : actual_schema(op, op.store_names().front())));
+  }
   return names;
 }
 

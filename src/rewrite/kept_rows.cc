@@ -164,9 +164,10 @@ class StoreSpreader {
       }
       route.migrated->start_row(new_key);
       route.migrated->add_value(table.new_value->apply(key, value, value_));
-      while (is_list && !rest.empty())
+      while (is_list && !rest.empty()) {
         route.migrated->add_value(
             table.new_value->apply(key, route.decoder.next_item(rest), value_));
+      }
     };
     try {
       project();

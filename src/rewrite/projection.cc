@@ -86,8 +86,10 @@ bool is_less(const DataType& type, const Value& one, const Value& other) {
 
 // A null decimal sum has overflowed, and any other has had no input.
 Value sum_of(const DataType& type, const Value& one, const Value& other) {
-  if (one.is_null() || other.is_null())
-    return type.kind == TypeKind::decimal ? Value() : one.is_null() ? other : one;
+  if (one.is_null() || other.is_null()) {
+    if (type.kind == TypeKind::decimal) return {};
+    return one.is_null() ? other : one;
+  }
   if (is_real(type)) return one.real() + other.real();
   if (type.kind == TypeKind::decimal) {
     __int128 unscaled = 0;

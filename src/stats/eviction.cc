@@ -40,10 +40,9 @@ std::optional<NotEvicted> why_not_evicted(const Survey& survey, const OperatorSu
                                           const std::map<BatchId, RowCounts>& counts) {
   const OperatorKind* kind = &kind_of(op.op, op.schema);
   const bool evicts_by_key = kind == &aggregation::kind || kind == &deduplication::kind;
-  if (counts.empty() || op.op.is_global(op.schema) ||
-      !(evicts_by_key || kind == &deduplication::within_watermark_kind ||
-        kind == &session_window::kind || kind == &stream_join::kind))
-    return std::nullopt;
+  const bool evicts = evicts_by_key || kind == &deduplication::within_watermark_kind ||
+                      kind == &session_window::kind || kind == &stream_join::kind;
+  if (!evicts || counts.empty() || op.op.is_global(op.schema)) return std::nullopt;
   const auto because = [&](const char* reason, std::string text) {
     return NotEvicted{op.op.id(), name_of(op.op, op.schema), reason, std::move(text)};
   };

@@ -23,6 +23,7 @@ struct Slice {
 inline std::vector<Slice> slices_for(std::uint64_t bytes, std::uint64_t budget) {
   const std::uint64_t count = bytes / std::max<std::uint64_t>(budget, 1) + 1;
   std::vector<Slice> slices;
+  slices.reserve(count);
   for (std::uint64_t index = 0; index < count; ++index) slices.push_back({index, count});
   return slices;
 }

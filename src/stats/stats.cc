@@ -123,9 +123,10 @@ Stats stats(const Checkpoint& checkpoint, const VerifyOptions& options,
             std::optional<std::uint64_t> memory_bytes) {
   if (options.depth == Depth::quick) throw misuse_error("statistics need more than a quick check");
   const std::uint64_t budget = memory_bytes.value_or(MemoryBudget::of_process().limit());
-  if (budget < mib)
+  if (budget < mib) {
     throw request_error(condition::option_invalid, worded("<memory> is too small"),
                         "give it 1m or more");
+  }
   const Survey found = survey(checkpoint, options);
   std::vector<Measured> measured(found.stores.size());
   std::vector<StoreHistory> histories(found.stores.size());

@@ -155,6 +155,7 @@ std::string timeline_section(const Stats& stats) {
     return "<td>" + (value ? spell(*value) : "");
   };
   const auto to_the_second = [](std::int64_t millis) { return instant_text(millis / 1000 * 1000); };
+  const auto digits = [](std::int64_t count) { return number(count); };
   const auto duration = [](std::int64_t millis) { return number(millis) + " ms"; };
   std::string rows;
   for (const TimelineEntry& entry : stats.timeline | std::views::reverse) {
@@ -164,8 +165,8 @@ std::string timeline_section(const Stats& stats) {
     rows += fmt::format(R"(<tr><td>{}{}{}<td>{}{}{}{}{}<td>{}<td class="long">{})", entry.batch_id,
                         cell(entry.time_ms, to_the_second), cell(entry.duration_ms, duration),
                         join(moved, " / "), cell(entry.watermark_ms, to_the_second),
-                        cell(entry.rows, number), cell(entry.rows_added, number),
-                        cell(entry.rows_removed, number), size_text(entry.bytes_written),
+                        cell(entry.rows, digits), cell(entry.rows_added, digits),
+                        cell(entry.rows_removed, digits), size_text(entry.bytes_written),
                         escaped(join(entry.changes, "; ")));
   }
   std::string reasons;

@@ -33,13 +33,18 @@ Times commit_times(const Checkpoint& checkpoint) {
 
 // A copy gives its files new times, which shows in a commit that is newer than the next batch.
 // Nothing follows the last batch, so it goes by the one before.
-void add_durations(const Checkpoint& checkpoint, std::vector<TimelineEntry>& entries) {
+void add_durations(const Survey& survey, std::vector<TimelineEntry>& entries) {
   constexpr std::int64_t rounding_ms = 1000;
-  const Times committed = commit_times(checkpoint);
+  const Times committed = commit_times(survey.checkpoint);
   bool is_plausible = false;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const auto end = committed.find(entries[i].batch_id);
     if (end == committed.end() || !entries[i].time_ms) continue;
+    // An empty batch has the time of the one that it repeats.
+    const auto before = survey.forecast.offsets.find(entries[i].batch_id - 1);
+    if (before != survey.forecast.offsets.end() &&
+        before->second.timestamp_ms == entries[i].time_ms)
+      continue;
     if (i + 1 < entries.size()) is_plausible = end->second - rounding_ms <= entries[i + 1].time_ms;
     if (is_plausible && end->second >= *entries[i].time_ms)
       entries[i].duration_ms = end->second - *entries[i].time_ms;
@@ -155,7 +160,7 @@ std::vector<TimelineEntry> timeline_of(const Survey& survey,
   std::vector<TimelineEntry> entries;
   for (const auto& [id, batch] : survey.forecast.batches)
     add_state(survey, stores, entries.emplace_back(entry_of(survey.forecast, batch)));
-  add_durations(survey.checkpoint, entries);
+  add_durations(survey, entries);
   add_own_changes(survey.checkpoint, entries);
   std::erase_if(entries, [&](const TimelineEntry& entry) {
     return entry.batch_id < batches.first || entry.batch_id > batches.last;

@@ -1,7 +1,9 @@
 """Backups of a running query, and the output of Spark once it has resumed from one."""
 
 import json
+import os
 import shutil
+import time
 from collections import Counter
 
 from tests.cli.checking import apply
@@ -33,7 +35,9 @@ class Deduplication:
     def add(self, count):
         for _ in range(count):
             self.words.append(f"word-{len(self.words)}")
-            self.source.add(self.words[0], self.words[-1])
+            file = self.source.place / self.words[-1]
+            file.write_text(f"{self.words[0]}\n{self.words[-1]}")
+            os.utime(file, (time.time() - 100 + len(self.words),) * 2)  # Spark reads in this order
 
     def run(self, meanwhile=lambda _: None):
         rows = self.session.readStream.option("maxFilesPerTrigger", 1).text(str(self.source.place))
@@ -107,8 +111,11 @@ def checkpoint_replaced_under_a_delta_sink(query):
     options = ["--backup-id", backup["backupId"], "--sink", query.sink]
     plan = apply("restore", query.backups, query.checkpoint, *options)
     (advice,) = (each for each in plan["losses"] if "RESTORE" in each)
-    query.session.sql(advice[advice.index("RESTORE") :])
-    assert query.resume() == {1: 8}
+    repeated = 6 - backup["batchId"]
+    if query.spark.version < "4":  # only there can Delta read a table that it has restored
+        query.session.sql(advice[advice.index("RESTORE") :])
+        repeated = 0
+    assert query.resume() == Counter({1: 8 - repeated, 2: repeated})
 
 
 def lost_files_taken_from_a_backup(query):

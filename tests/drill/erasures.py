@@ -22,6 +22,7 @@ def column_that_mostly_equals_the_join_key(query):
     )
     query.run(df, "append")
     left.add([(f"u{n}", f"u{n}") for n in range(3000)])
+    right.add([("zed",)])  # or Spark 3.5 rejects its own schema
     query.run(df, "append")
     apply("erase", query.checkpoint, "--where=recipient=alice")
     right.add([("alice",), ("bob",)])

@@ -201,7 +201,7 @@ def records_aged_out(query):
     topic.add("x", "y")
     topic.add("a", "c")
     topic.delete_records_before(11)
-    query.fails_with("Cannot fetch offset", topic)
+    query.fails_with("Some data may have been lost", topic)
     query.paste('"orders"', [("orders", topic.place.name), ('"0": 0', '"0": 11')])
     assert query.run(topic) == {"a": 7, "b": 3, "c": 1}
 

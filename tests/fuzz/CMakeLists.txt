@@ -7,9 +7,10 @@ add_executable(statekeep_fuzz main.cc targets.cc ${parser_sources}
   ${src}/query/source_offsets.cc ${src}/checkpoint/journal.cc ${src}/checkpoint/erasures.cc
   ${src}/backup/manifest.cc)
 target_include_directories(statekeep_fuzz PRIVATE .. ${src} ${PROJECT_SOURCE_DIR}/include)
-# The last three also hold code that reads a checkpoint, which no target calls.
-target_link_options(statekeep_fuzz PRIVATE -fsanitize=fuzzer -Wl,-z,lazy
-  -Wl,--unresolved-symbols=ignore-in-object-files)
+# These also hold code that reads a checkpoint. No target calls that, so the linker drops it.
+set_source_files_properties(${src}/checkpoint/journal.cc ${src}/checkpoint/erasures.cc
+  ${src}/backup/manifest.cc PROPERTIES COMPILE_OPTIONS "-ffunction-sections;-fvisibility=hidden")
+target_link_options(statekeep_fuzz PRIVATE -fsanitize=fuzzer -Wl,--gc-sections -Wl,-z,start-stop-gc)
 target_link_libraries(statekeep_fuzz PRIVATE Arrow::arrow_shared Crc32c::crc32c fmt::fmt
   nlohmann_json::nlohmann_json PkgConfig::compression PkgConfig::http PkgConfig::utf8proc
   Snappy::snappy statekeep::abseil Threads::Threads)

@@ -13,6 +13,9 @@ from statekeep import _native, reports
 from statekeep.rewriting import Request, RewriteOptions
 from statekeep.signals import unwinding_on_sigterm
 
+if typing.TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 
 def verify(
     spark: SparkSession,
@@ -45,7 +48,7 @@ def rewrite(
     target: str,
     *,
     tasks: int | None = None,
-    **options: typing.Unpack[RewriteOptions],
+    **options: "Unpack[RewriteOptions]",
 ) -> statekeep.RewriteReport:
     """Checkpoint.rewrite() as two rounds of tasks, which pass rows through the target's storage.
 

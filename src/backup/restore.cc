@@ -20,8 +20,11 @@ using backups::Destination;
 using backups::Manifest;
 
 Error no_such_backup(const Destination& destination, std::string cause) {
+  const std::vector<std::int64_t> ids = destination.ids();
   return request_error(condition::option_invalid, std::move(cause),
-                       worded("see which there are with <backup()> and <list=true>"),
+                       ids.empty() ? worded("take one with <backup()>")
+                                   : fmt::format("the oldest is backup {}, and the newest {}",
+                                                 ids.front(), ids.back()),
                        destination.place().path);
 }
 

@@ -22,9 +22,10 @@ def column_that_mostly_equals_the_join_key(query):
     )
     query.run(df, "append")
     left.add([(f"u{n}", f"u{n}") for n in range(3000)])
-    right.add([("zed",)])  # or Spark 3.5 rejects its own schema
+    right.add([("zed",)])  # with one side empty, Spark 3.5 rejects its own schema
     query.run(df, "append")
     apply("erase", query.checkpoint, "--where=recipient=alice")
+    left.add([("cy", "cy")])
     right.add([("alice",), ("bob",)])
     assert query.run(df, "append") == [("alice", "bob", "alice")]
 

@@ -42,7 +42,7 @@ def test_every_option_that_a_message_names_exists_on_both_fronts():
     texts = "".join(re.findall(r'worded\(((?:\s*"(?:[^"\\]|\\.)*")+)', sources))
     names = set(re.findall(r"<(\w+)[=>]", re.sub(r'"\s*"', "", texts)))
     assert len(names) > 20
-    manual = "".join(run(command, "--help").stdout for command in COMMANDS)
+    manual = "".join(run(command, "--help").stdout for command in [*COMMANDS, "backup", "restore"])
     flags = set(re.findall(r"--(?:no-)?([a-z-]+)", manual))
     assert {name.replace("_", "-") for name in names} <= flags
     python = "".join(file.read_text() for file in ROOT.glob("python/statekeep/*.py"))

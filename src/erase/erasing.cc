@@ -162,8 +162,7 @@ class StoreEraser {
         has_replayed = has_replayed || !is_range;
       }
     }
-    const Replayed* version =
-        base == nullptr ? nullptr : settle(file, matcher, std::move(now.old_rows));
+    const Replayed* version = base == nullptr ? nullptr : settle(file, matcher, now.old_rows);
     const Rows& after = version == nullptr ? now.new_rows : version->new_rows;
     if (!has_replayed && !store_.holding.contains(file) && after == now.new_rows) return false;
     write_changes(opened, matcher, now.new_rows, after);

@@ -1,4 +1,5 @@
-// The kinds of option that several commands have.
+// The kinds of option that several commands have. CLI11 is slow to compile, so all options are in
+// headers that only arguments.cc includes.
 #pragma once
 
 #include <CLI/CLI.hpp>

@@ -97,6 +97,12 @@ def seeds():
         table % 3 + b"\n" + table % 5,
         b"5\n7",
     ]
+    found["sinks"] = [
+        b'1\nv1\n{"path":"file:///in/a","timestamp":1,"batchId":1}',
+        b'999999999999999999.compact\nv1\n{"path":"file:///t/part-0","size":1,"action":"add"}',
+        b'00000000000000000001.json\n{"add":{}}\n{"txn":{"appId":"id","version":3}}',
+        b".statekeep-relisted-1\nv1",
+    ]
     found["own_files"] = [
         b'v1\n{"command":"gc","folder":"1-a","lines":2}\n{"log":"offsets/0","crc32c":1}\n'
         b'{"path":"state/0/1.delta","phase":2,"hadOld":true,"size":1,"crc32c":2}',

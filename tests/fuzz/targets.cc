@@ -20,6 +20,7 @@
 #include "format/zip_metadata.h"
 #include "import/input.h"
 #include "io/companions.h"
+#include "query/sink.h"
 #include "query/source_offsets.h"
 #include "read/columns.h"
 #include "rows/ddl.h"
@@ -198,6 +199,46 @@ void offsets(ByteView input) {
   effects_of_moving("0", from, to);
 }
 
+// A folder whose files all have the same text.
+class LogFolder final : public FileSystem {
+ public:
+  LogFolder(std::string folder, std::vector<FolderEntry> entries, ByteView text)
+      : folder_(std::move(folder)), entries_(std::move(entries)), text_(text) {}
+  std::unique_ptr<ReadableFile> open(const std::string& path) override {
+    return path.ends_with(".crc") ? nullptr : file_in_memory(std::string(text_));
+  }
+  std::vector<FolderEntry> list(const std::string& folder) override {
+    return folder == folder_ ? entries_ : std::vector<FolderEntry>();
+  }
+
+ private:
+  std::string folder_;
+  std::vector<FolderEntry> entries_;
+  ByteView text_;
+};
+
+// The input is a file's name on a line, then its text.
+void sinks(ByteView input) {
+  const std::size_t end = std::min(input.find('\n'), input.size());
+  const std::vector<FolderEntry> entries = {{"0"}, {std::string(input.substr(0, end))}};
+  const ByteView text = input.substr(std::min(end + 1, input.size()));
+  Tally tally;
+  for (const char* folder : {"/t/_spark_metadata", "/t/_delta_log"}) {
+    may_refuse([&] {
+      const auto files = std::make_shared<LogFolder>(folder, entries, text);
+      const Sink sink = read_sink({files, "/t"}, "id", 0, tally);
+      sink.has_through(1);
+      sink.restore_statement(0);
+    });
+  }
+  LogFolder source("/s", entries, text);
+  may_refuse([&] {
+    read_file_log(source, "/s", FileLog::Owner::source, 0, tally).misleads_on_interval();
+  });
+  std::set<std::string> uris;
+  may_refuse([&] { add_listed_files(source, "/s/0", uris); });
+}
+
 void own_files(ByteView input) {
   may_refuse([&] { parse_journal(input); });
   may_refuse([&] { parse_erasures(input); });
@@ -216,7 +257,8 @@ void run_fuzz_target(std::string_view name, std::string_view input) {
       {"codecs", codecs},       {"records", records}, {"zip", zip},
       {"metadata", metadata},   {"schemas", schemas}, {"rows", rows},
       {"encodings", encodings}, {"keys", keys},       {"imports", imports},
-      {"times", times},         {"offsets", offsets}, {"own_files", own_files}};
+      {"times", times},         {"offsets", offsets}, {"own_files", own_files},
+      {"sinks", sinks}};
   targets.at(name)(input);
 }
 

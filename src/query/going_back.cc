@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/wording.h"
 
 namespace statekeep {
 namespace {
@@ -57,6 +58,23 @@ Numbering number_after(BatchId batch, const Numbering& progress, const std::opti
   }
   if (in_sink) return {std::max(batch, *in_sink)};
   return ids == BatchIds::reuse || progress.last < batch ? Numbering{batch} : progress;
+}
+
+Error limit_without_input(BatchId pending, std::string next_step) {
+  return request_error(
+      condition::unfinished_change,
+      fmt::format(
+          "batch {} is not committed, and Spark cannot run a query with a limit on no input",
+          pending),
+      std::move(next_step));
+}
+
+void require_no_empty_pending(BatchId batch, const Numbering& numbering, bool is_restore) {
+  if (!numbering.has_pending || numbering.last_begun() <= batch) return;
+  throw limit_without_input(
+      numbering.last_begun(),
+      worded("give a file sink or Delta table as <sink>; or, for any other sink, {}",
+             is_restore ? "restore to an empty folder" : worded("add <reuse_batch_ids=true>")));
 }
 
 BatchId batch_repeated_by(const QueryFiles& files, BatchId batch) {

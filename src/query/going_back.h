@@ -33,6 +33,11 @@ Numbering progress_of(const Checkpoint& checkpoint);
 Numbering number_after(BatchId batch, const Numbering& progress, const std::optional<Sink>& sink,
                        BatchIds ids);
 
+/// Spark's optimizer takes a limit out of a batch with no input, and then misses its state.
+Error limit_without_input(BatchId pending, std::string next_step);
+/// For a query with a limit: throws if going back to `batch` leaves Spark an empty batch to run.
+void require_no_empty_pending(BatchId batch, const Numbering& numbering, bool is_restore = false);
+
 /// The batch whose offsets an empty batch repeats; for any other batch, itself.
 BatchId batch_repeated_by(const QueryFiles& files, BatchId batch);
 

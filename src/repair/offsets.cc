@@ -7,8 +7,8 @@
 #include <set>
 
 #include "base/text.h"
-#include "checkpoint/inference.h"
 #include "io/companions.h"
+#include "query/going_back.h"
 #include "query/progress.h"
 #include "repair/log_edit.h"
 #include "repair/repair.h"
@@ -221,16 +221,10 @@ class OffsetsEditor {
   void settle(const std::string& source, Pending fate) {
     add_pending_steps(plan_, survey_, fate);
     if (fate != Pending::kept && fate != Pending::skipped) return;
-    // Spark's optimizer takes a limit out of a batch with no input, and then misses its state.
-    for (const OperatorSurvey& each : survey_.operators) {
-      if (!kind_of(each.op, each.schema).has_one_key) continue;
-      throw request_error(
-          condition::unfinished_change,
-          fmt::format(
-              "batch {} is not committed, and Spark cannot run a query with a limit on no input",
-              *forecast_.pending),
-          worded("let the query commit that batch; or, if a file or Delta sink lacks it, give "
-                 "<sink>"));
+    if (survey_.has_limit()) {
+      throw limit_without_input(*forecast_.pending,
+                                worded("let the query commit that batch; or, if a file or Delta "
+                                       "sink lacks it, give <sink>"));
     }
     const std::string end =
         shortened(pending_end(source).value_or(SourceOffset()).offset.value_or("its start"));

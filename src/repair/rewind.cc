@@ -169,6 +169,7 @@ Plan plan_rewind(const Checkpoint& checkpoint, BatchId batch, const VerifyOption
 
   const Survey& survey = plan.look({batch, numbering.last_begun() > batch});
   if (!survey.can_start_after(batch)) throw cannot_go_back(survey, batch);
+  if (survey.has_limit()) require_no_empty_pending(batch, numbering);
   const Batch& target = survey.forecast.batches.at(batch);
   if (progress.last_begun() > batch || numbering.last > batch)
     plan.losses = effects_on_input(files, target, progress);

@@ -74,6 +74,8 @@ void choose_numbering(const RewritePlan& rewrite, const RewriteOptions& options,
   if (!plan.goes_back) return;
 
   plan.numbering = number_after(batch.id, progress, files.sink, options.batch_ids);
+  if (std::ranges::any_of(rewrite.operators, [](const auto& op) { return op.kind().has_one_key; }))
+    require_no_empty_pending(batch.id, plan.numbering, options.replaces.has_value());
   std::vector<std::string> effects;
   if (!batch.is_inferred) effects = effects_on_input(files, batch, progress);
   Batch in_target = batch;

@@ -13,6 +13,8 @@ struct Survey : Summary {
   Forecast forecast;  ///< Also has the diagnoses that are of no one store.
   std::vector<OperatorSurvey> operators;
   std::vector<StoreSurvey> stores;
+
+  bool has_limit() const;
 };
 
 struct SurveyScope {

@@ -55,6 +55,19 @@ def test_the_later_batches_become_empty_ones(name, is_pending, tmp_path):
     assert own_files(checkpoint) == before
 
 
+def test_a_limit_is_left_no_empty_batch_to_run(tmp_path):
+    checkpoint = golden("hdfs_limit", tmp_path)
+    run("backup", checkpoint, tmp_path / "backups")
+    last = last_batch(checkpoint)
+    (checkpoint / f"offsets/{last + 1}").write_bytes((checkpoint / f"offsets/{last}").read_bytes())
+    for words, advice in [
+        (["rewind", checkpoint, "--to-batch=0"], "--reuse-batch-ids"),
+        (["rewrite", checkpoint, tmp_path / "new", "--batch-id=0"], "--reuse-batch-ids"),
+        (["restore", tmp_path / "backups", checkpoint], "restore to an empty folder"),
+    ]:
+        assert advice in run(*words, ACCEPT, code=2).stderr
+
+
 def test_batch_ids_are_used_again_on_request(tmp_path):
     checkpoint = golden("changelog_aggregation", tmp_path)
     expected = lines(checkpoint, "--batch-id=2")

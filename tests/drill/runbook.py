@@ -11,8 +11,9 @@ from pyspark.errors import StreamingQueryException
 from pyspark.sql import functions as F
 
 import statekeep.spark
-from tests.cli.checking import kinds, verify
-from tests.cli.support import BIN
+from tests.cli.checking import apply, kinds, verify
+from tests.cli.damaging import remove
+from tests.cli.support import BIN, run
 from tests.golden.generator import settings
 from tests.interop.session import session_with, unload_stores
 from tools.environment import ROOT
@@ -35,8 +36,8 @@ class Files:
     def add(self, *words):
         (self.place / str(uuid.uuid4())).write_text("\n".join(words))
 
-    def read(self):
-        return self.query.session.readStream.format(self.format).load(str(self.place))
+    def read(self, **options):
+        return self.query.session.readStream.load(str(self.place), self.format, **options)
 
     def make_anew(self):
         shutil.rmtree(self.place)
@@ -64,9 +65,9 @@ class Kafka(Files):
     def add(self, *words):
         self.writer_of(words).options(**self.query.kafka, topic=self.place.name).save()
 
-    def read(self):
+    def read(self, **more):
         options = self.query.kafka | {"subscribe": self.place.name, "startingOffsets": "earliest"}
-        rows = self.query.session.readStream.format("kafka").options(**options).load()
+        rows = self.query.session.readStream.format("kafka").options(**options | more).load()
         return rows.selectExpr("CAST(value AS STRING)")
 
     @contextlib.contextmanager
@@ -110,6 +111,7 @@ class Query:
         self.checkpoint = folder / "checkpoint"
         self.kafka = {"kafka.bootstrap.servers": kafka}
         self.counts = {}
+        self.mode = "update"
         folder.mkdir(parents=True)
 
     def run(self, *sources, of=counted):
@@ -119,7 +121,7 @@ class Query:
             self.counts |= dict(map(tuple, rows.collect()))
 
         rows = union(*(source.read() for source in sources))
-        writer = of(rows).writeStream.outputMode("update").foreachBatch(collect)
+        writer = of(rows).writeStream.outputMode(self.mode).foreachBatch(collect)
         running = writer.option("checkpointLocation", str(self.checkpoint)).start()
         try:
             running.processAllAvailable()
@@ -267,6 +269,58 @@ def sources_of_each_kind_reordered(query):
     assert query.run(*sources[::-1]) == {"a": 7 * len(sources), "b": 3 * len(sources)}
 
 
+def sources_of_one_kind_swapped(query, kind, pacing, other_option):
+    sources = [kind(query), kind(query)]
+    sources[0].add("x")  # so that their offsets differ
+    query.after_three_batches(*sources)
+
+    def planned(order, **options):
+        return counted(union(*(each.read(**options) for each in order)))
+
+    def check(new):
+        return statekeep.spark.check(new, query.checkpoint, output_mode="update", previous=old)
+
+    old, new = planned(sources), planned(sources[::-1], **pacing)
+    paced = check(planned(sources, **pacing))
+    assert paced.compatible and not paced.unchecked, paced
+    [name] = other_option
+    assert name.lower() in check(planned(sources, **other_option)).unchecked[0]
+    assert not check(new).compatible
+    statekeep.spark.migrate(
+        new, query.checkpoint, query.folder / "new", output_mode="update", previous=old
+    )
+    query.checkpoint = query.folder / "new"
+    for source in sources:
+        source.add("a", "x")
+    assert query.run(*sources[::-1]) == {"a": 14, "b": 6, "x": 3}
+
+
+def topics_swapped(query):
+    sources_of_one_kind_swapped(
+        query, Kafka, {"maxOffsetsPerTrigger": 5}, {"kafka.isolation.level": "read_committed"}
+    )
+
+
+def tables_swapped(query):
+    sources_of_one_kind_swapped(query, Delta, {"maxFilesPerTrigger": 5}, {"excludeRegex": "x"})
+
+
+def limit_rewound(query):
+    def limited(rows):
+        return rows.selectExpr("value", "1").limit(11)
+
+    source = Files(query)
+    query.mode = "append"
+    query.after_three_batches(source, of=limited)
+    remove(query.checkpoint / "commits/2")
+    rewind = ["rewind", query.checkpoint, "--to-batch=0", "--accept-sink-effects"]
+    assert "--reuse-batch-ids" in run(*rewind, code=2).stderr
+    apply(*rewind, "--reuse-batch-ids")
+    query.run(source, of=limited)
+    source.add("c", "d", "e")
+    assert query.run(source, of=limited).keys() == {"a", "b", "c", "d"}
+
+
 def table_made_anew(query):
     made_anew(query, Delta(query), "DIFFERENT_DELTA_TABLE_READ_BY_STREAMING_SOURCE", "--reset")
 
@@ -325,6 +379,7 @@ WITHOUT_CONNECTORS = [
     source_log_lost,
     operator_added,
     watermark_in_the_future,
+    limit_rewound,
 ]
 WITH_KAFKA = [
     topic_made_anew,
@@ -332,5 +387,6 @@ WITH_KAFKA = [
     records_aged_out,
     topic_bootstrapped,
     sources_of_each_kind_reordered,
+    topics_swapped,
 ]
-WITH_DELTA = [table_made_anew, table_versions_skipped]
+WITH_DELTA = [table_made_anew, table_versions_skipped, tables_swapped]

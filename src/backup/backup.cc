@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backup/batch_copy.h"
+#include "backup/pruning.h"
 #include "base/moments.h"
 #include "base/text.h"
 #include "base/uuid.h"
@@ -112,39 +113,29 @@ Manifest copy_last_batch(const Checkpoint& checkpoint, const Destination& destin
   }
 }
 
-// Manifests go first, so that no backup is ever listed without its files.
-void prune(const Destination& destination, std::optional<std::int64_t> keep, BackupReport& report) {
-  FileSystem& file_system = destination.file_system();
-  bool knows_all = true;
-  std::vector<Manifest> kept = destination.manifests([&](const Error& error) {
-    knows_all = false;
-    report.notes.push_back(fmt::format("No space is freed while {} is damaged: {}. Delete it.",
-                                       error.file(), error.cause()));
-  });
-  for (; keep && std::ssize(kept) > *keep; kept.erase(kept.begin())) {
-    file_system.remove(destination.manifest_path(kept.front().info.id));
-    report.pruned.push_back(kept.front().info.id);
+// A checkpoint that has lost a whole folder can look sound, and must not push out the backups that
+// have it.
+void require_nothing_lost(const Checkpoint& checkpoint, const Manifest& taken,
+                          const Manifest& newest, bool lacks_sources) {
+  std::string lost = lacks_sources && !newest.folders_in("sources").empty() ? "sources" : "";
+  const std::set<std::string> operators = taken.folders_in("state");
+  for (const std::string& id : newest.folders_in("state")) {
+    if (!operators.contains(id)) lost = join_path("state", id);
   }
-  file_system.sync_folder(destination.manifests_folder());
-  if (std::ranges::any_of(kept, [&](const Manifest& each) {
-        return each.last_erasure_ms < kept.back().last_erasure_ms;
-      })) {
-    report.notes.push_back(
-        worded("Older backups still hold rows that were erased since. <keep=1> deletes them."));
-  }
-  if (!knows_all) return;
-  std::set<std::string> needed;
-  for (const Manifest& manifest : kept) {
-    for (const auto& [path, object] : manifest.files) needed.insert(object.sha256);
-  }
-  std::vector<FolderEntry> spare = file_system.list(destination.objects_folder());
-  std::erase_if(spare, [&](const FolderEntry& entry) {
-    return entry.is_folder || needed.contains(entry.name);
-  });
-  TaskGroup(Pool::io, file_system.concurrent_requests())
-      .for_each_index(spare.size(), [&](std::size_t i) {
-        file_system.remove(join_path(destination.objects_folder(), spare[i].name));
-      });
+  if (lost.empty()) return;
+  throw damage_error(
+      condition::damaged_checkpoint, join_path(checkpoint.path(), lost),
+      fmt::format("backup {} has this folder, and the checkpoint does not; so no backup was taken",
+                  newest.info.id),
+      worded("get it back with <restore()>; or, if the query was changed to do without it, give "
+             "its backups a new folder"));
+}
+
+bool lacks_source_logs(const Destination& destination, const Manifest& manifest) {
+  return manifest.folders_in("sources").empty() &&
+         std::ranges::any_of(
+             read_batch(destination.view(manifest), std::nullopt).offsets.sources,
+             [](const SourceOffset& line) { return file_log_offset(line).has_value(); });
 }
 
 void write_manifest(const Destination& held, const Manifest& manifest) {
@@ -192,22 +183,29 @@ BackupReport backup(const Checkpoint& checkpoint, const Location& destination,
   const Manifest manifest =
       copy_last_batch(checkpoint, folder, ids.empty() ? 1 : ids.back() + 1, copier, options);
   BackupReport report{manifest.info, true, copier.files_sent(), copier.bytes_sent()};
+  const std::vector<Manifest> earlier = held.manifests([](const Error&) {});
+  const Manifest* newest = earlier.empty() ? nullptr : &earlier.back();
+  const bool lacks_sources = lacks_source_logs(folder, manifest);
+  if (newest != nullptr) require_nothing_lost(checkpoint, manifest, *newest, lacks_sources);
   // Equal backups of a query that stands still must not push the older ones out.
-  std::optional<Manifest> newest;
-  if (!ids.empty()) damage_in([&] { newest = held.read(ids.back()); });
-  report.is_new = !newest || newest->files != manifest.files ||
+  report.is_new = newest == nullptr || newest->info.id != ids.back() ||
+                  newest->files != manifest.files ||
                   newest->last_erasure_ms != manifest.last_erasure_ms;
   if (report.is_new) write_manifest(held, manifest);
   if (!report.is_new) report.backup = newest->info;
-  if (std::ranges::none_of(manifest.files,
-                           [](const auto& file) { return file.first.starts_with("sources/"); }) &&
-      std::ranges::any_of(
-          read_batch(folder.view(manifest), std::nullopt).offsets.sources,
-          [](const SourceOffset& line) { return file_log_offset(line).has_value(); })) {
+  if (lacks_sources) {
     report.notes.emplace_back(
         "The checkpoint lacks sources/, so the query cannot restart from this backup either.");
   }
-  prune(held, options.keep, report);
+  // A copy made for a trial has the query's id too.
+  const bool is_from_elsewhere =
+      report.is_new && newest != nullptr && newest->info.checkpoint != manifest.info.checkpoint;
+  if (is_from_elsewhere) {
+    report.notes.push_back(
+        fmt::format("Backup {} is of another checkpoint, {}, so none is deleted this time.",
+                    newest->info.id, newest->info.checkpoint));
+  }
+  backups::prune(held, is_from_elsewhere ? std::nullopt : options.keep, report);
   lease.release();
   return report;
 }

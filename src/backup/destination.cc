@@ -51,10 +51,11 @@ std::string Destination::marker_for(const std::string& query_id) {
 
 std::optional<std::string> Destination::query_id() const {
   const auto text = read_metadata_file(file_system(), marker_path());
-  if (!text) return std::nullopt;
+  if (!text && ids().empty()) return std::nullopt;
   return parse_file(
       {.file = marker_path(), .next_step = "write it again, as the manual's backup format says"},
       [&] {
+        if (!text) throw Malformed("the file is missing");
         const std::vector<std::string_view> lines = split_lines(*text);
         if (lines.size() < 2) throw Malformed("the file is cut short");
         parse_version(lines[0], 1, "backup");

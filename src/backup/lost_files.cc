@@ -67,6 +67,19 @@ class Lender {
     return offered;
   }
 
+  // What the backup shows to be lost, though the checkpoint alone looks sound. Empty if nothing.
+  std::string unseen_loss(const Survey& survey) const {
+    const Paths paths(checkpoint_);
+    if (survey.committed && survey.committed->last < manifest_.info.batch_id &&
+        std::ranges::count(survey.found, FindingKind::later_state, &Diagnosis::kind) > 0)
+      return join_path(paths.commits(), manifest_.info.batch_id);
+    for (const std::string& id : manifest_.folders_in("state")) {
+      const std::string folder = join_path(paths.state(), id);
+      if (is_same_run_ && survey.checkpoint.file_system()->list(folder).empty()) return folder;
+    }
+    return {};
+  }
+
  private:
   bool has(const std::string& name) const {
     auto file = file_system_.open(join_path(checkpoint_.path(), name));
@@ -182,6 +195,14 @@ Plan plan_repair_from_backup(const Checkpoint& checkpoint, const Location& desti
     }
     taken = std::move(tried);
     best = std::move(result);
+  }
+  if (const std::string lost =
+          manifests.empty() ? "" : Lender(checkpoint, folder, manifests.back()).unseen_loss(best);
+      !lost.empty()) {
+    throw damage_error(
+        condition::damaged_checkpoint, lost,
+        fmt::format("backup {} has this, and the checkpoint does not", manifests.back().info.id),
+        worded("go back to that backup with <restore()>"));
   }
   add_repairs(plan, plan.look_through(folder.overlay(checkpoint, taken), added), options);
   return plan.finish();

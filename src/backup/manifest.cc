@@ -103,6 +103,26 @@ std::string format_manifest(const Manifest& manifest) {
   return text + hash_of(text);
 }
 
+std::set<std::string> Manifest::folders_in(std::string_view parent) const {
+  const std::string prefix = join_path(parent, "");
+  std::set<std::string> names;
+  for (const auto& [path, object] : files) {
+    const std::size_t end = path.find('/', prefix.size());
+    if (path.starts_with(prefix) && end != std::string::npos)
+      names.insert(path.substr(prefix.size(), end - prefix.size()));
+  }
+  return names;
+}
+
+// Not only the newest is asked, since a restored checkpoint has no record of erasures.
+std::optional<std::int64_t> erasure_after(const Manifest& manifest, std::span<const Manifest> all) {
+  std::optional<std::int64_t> latest;
+  for (const Manifest& each : all) {
+    if (each.info.id > manifest.info.id) latest = std::max(latest, each.last_erasure_ms);
+  }
+  return latest > manifest.last_erasure_ms ? latest : std::nullopt;
+}
+
 std::optional<std::int64_t> commit_written_ms(const Checkpoint& checkpoint, BatchId batch) {
   const auto time =
       checkpoint.file_system()->modified_at(join_path(Paths(checkpoint).commits(), batch));

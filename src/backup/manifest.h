@@ -3,6 +3,8 @@
 
 #include <map>
 #include <memory>
+#include <set>
+#include <span>
 
 #include "statekeep/backup.h"
 
@@ -28,11 +30,16 @@ struct Manifest {
   Files files;
 
   void add_up();
+  /// The names of the folders directly under `state` or `sources`.
+  std::set<std::string> folders_in(std::string_view parent) const;
 };
 
 /// Throws Malformed.
 Manifest parse_manifest(std::string_view text);
 std::string format_manifest(const Manifest& manifest);
+
+/// The time of an erasure that one of `all` records, and that `manifest` is from before.
+std::optional<std::int64_t> erasure_after(const Manifest& manifest, std::span<const Manifest> all);
 
 // The values for those two.
 std::optional<std::int64_t> commit_written_ms(const Checkpoint& checkpoint, BatchId batch);

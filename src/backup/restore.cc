@@ -9,6 +9,7 @@
 #include "checkpoint/location.h"
 #include "format/operator_metadata.h"
 #include "io/companions.h"
+#include "query/progress.h"
 #include "repair/repair.h"
 #include "rewrite/log_plan.h"
 #include "stats/given_time.h"
@@ -67,13 +68,13 @@ struct Restoring {
                 .stop = given.verify.stop} {}
 
   void learn_progress(const Checkpoint* replaced) {
+    const std::vector<Manifest> all = destination.manifests([](const Error&) {});
     const BatchId batch = manifest.info.batch_id;
-    // A checkpoint that is behind the backup has lost track of the sink.
-    if (replaced != nullptr && progress_of(*replaced).last >= batch) options.replaces = *replaced;
-    Tally unused;
-    knows_sink = options.replaces ||
-                 (options.sink &&
-                  read_sink(*options.sink, destination.query_id(), batch, unused).last_batch());
+    BatchId reached = batch;
+    for (const Manifest& each : all) reached = std::max(reached, each.info.batch_id);
+    // A checkpoint that is behind a backup has lost track of the sink.
+    if (replaced != nullptr && progress_of(*replaced).last >= reached) options.replaces = *replaced;
+    knows_sink = (options.sink && sink_has_batches()) || options.replaces;
     if (!knows_sink) {
       notes.push_back(fmt::format(
           "Nothing tells how far the sink is, so batch ids are used again from {} on. A file or "
@@ -81,14 +82,39 @@ struct Restoring {
           "other sink gets the output again.",
           batch + 1));
     }
-    std::optional<std::int64_t> erased;
-    damage_in([&] {
-      erased = destination.read(destination.ids().back()).value_or(Manifest()).last_erasure_ms;
-    });
+    if (replaced != nullptr) note_skipped_input(*replaced);
+    std::optional<std::int64_t> erased = backups::erasure_after(manifest, all);
     if (replaced != nullptr) erased = std::max(erased, backups::last_erasure_ms(*replaced));
     if (erased > manifest.last_erasure_ms) {
       notes.push_back(fmt::format("The rows that were erased at {} come back. Erase them again.",
                                   instant_text(*erased)));
+    }
+  }
+
+  bool sink_has_batches() const {
+    const BatchId batch = manifest.info.batch_id;
+    Tally unused;
+    const Sink sink = read_sink(options.sink.value(), destination.query_id(), batch, unused);
+    if (sink.has_through(batch)) return sink.last_batch().has_value();
+    throw damage_error(condition::sink_differs, sink.record_path(),
+                       fmt::format("the sink lacks batch {}", batch),
+                       worded("choose an older backup with <backup_id>, whose batch the sink has"));
+  }
+
+  // A checkpoint that was rewound since the backup may have had its sink taken back too.
+  void note_skipped_input(const Checkpoint& replaced) {
+    const QueryFiles files = read_query_files(viewed(replaced), std::nullopt);
+    if (files.offsets.entries.empty()) return;
+    const OffsetEntry& own = files.offsets.entries.rbegin()->second;
+    const Batch restored = read_batch(destination.view(manifest), std::nullopt);
+    for (const SourceOffset& line : restored.offsets.sources) {
+      const SourceOffset* from = line_of(own, line.source);
+      if (from == nullptr || !line.offset || distance(from->offset, *line.offset) <= 0) continue;
+      notes.push_back(fmt::format(
+          "Source {} moves ahead from {} to {}. If the sink was taken back to before that input, "
+          "it never gets the output for it.",
+          line.source, from->offset.value_or("its start"), *line.offset));
+      skips_input = true;
     }
   }
 
@@ -97,6 +123,7 @@ struct Restoring {
   Manifest manifest;
   RewriteOptions options;
   bool knows_sink = false;
+  bool skips_input = false;
 };
 
 void require_same_query(const Checkpoint& checkpoint, const Destination& destination) {
@@ -217,7 +244,7 @@ Plan plan_restore(const Location& destination, const Checkpoint& checkpoint,
 
   const Checkpoint view = from.view(manifest);
   plan.losses = restoring->notes;
-  plan.has_sink_effects = !restoring->knows_sink;
+  plan.has_sink_effects = !restoring->knows_sink || restoring->skips_input;
   rewriting::plan_logs(view,
                        rewriting::RewritePlan(view, manifest.info.batch_id, restoring->options),
                        restoring->options, plan.losses);

@@ -133,6 +133,50 @@ def test_pruning_keeps_the_newest_and_frees_the_rest(golden, backups):
     assert objects_in(backups) == objects_in(backups.with_name("fresh"))
 
 
+@pytest.mark.parametrize("lost", ["state", "state/1", "sources"])
+def test_a_checkpoint_that_lost_a_folder_pushes_out_no_backup(golden, backups, lost):
+    checkpoint = golden("changelog_multi_operator")
+    wanted = state(checkpoint)
+    back_up(checkpoint, backups)
+    shutil.rmtree(checkpoint / lost)
+    assert "restore" in run("backup", checkpoint, backups, "--keep=1", code=1).stderr
+    assert listed(backups) == [(1, last_batch(checkpoint))]
+    if lost != "sources":
+        assert "restore" in run("repair", checkpoint, "--from-backup", backups, code=1).stderr
+    apply("restore", backups, checkpoint)
+    assert state(sound(checkpoint)) == wanted
+    assert back_up(checkpoint, backups, "--keep=1")["pruned"] == [1]
+
+
+def test_logs_that_were_cut_back_push_out_no_later_batch(golden, backups):
+    checkpoint = golden("hdfs_aggregation")
+    last = last_batch(checkpoint)
+    back_up(checkpoint, backups)
+    for log in ("offsets", "commits"):
+        remove(checkpoint / log / str(last))
+    assert "restore" in run("repair", checkpoint, "--from-backup", backups, code=1).stderr
+    for _ in range(2):
+        assert "is kept" in back_up(checkpoint, backups, "--keep=1")["notes"][0]
+    assert listed(backups) == [(1, last), (2, last - 1)]
+    run("verify", backups)
+
+
+def test_the_first_backup_of_another_copy_deletes_none(golden, backups):
+    checkpoint = golden("hdfs_aggregation")
+    back_up(checkpoint, backups)
+    trial = rewrite(checkpoint, "--partitions=3")
+    assert str(checkpoint) in back_up(trial, backups, "--keep=1")["notes"][0]
+    assert len(listed(backups)) == 2
+    assert back_up(trial, backups, "--keep=1")["pruned"] == [1]
+
+
+def test_a_lost_marker_is_named(golden, backups, tmp_path):
+    back_up(EXAMPLE, backups)
+    (backups / "statekeep-backup").unlink()
+    for words in (["restore", backups, tmp_path / "new"], ["backup", EXAMPLE, backups]):
+        assert "statekeep-backup" in run(*words, code=1).stderr
+
+
 def test_a_killed_backup_harms_no_other(golden, backups, tmp_path):
     checkpoint = golden("rocksdb_aggregation")
     back_up_older(checkpoint, backups, 1)
@@ -233,6 +277,35 @@ def test_a_checkpoint_without_logs_or_state_does_not_tell_how_far_the_sink_is(go
         "SINK_EFFECTS" in run("restore", backups, checkpoint, "--apply", "--force", code=2).stderr
     )
     assert apply("restore", backups, checkpoint, ACCEPT)["verify"]["willRestart"]
+
+
+def test_nor_does_one_that_is_behind_a_backup(golden, backups):
+    checkpoint = golden("hdfs_aggregation")
+    back_up_older(checkpoint, backups, 1)
+    back_up(checkpoint, backups)
+    stale = rewrite(checkpoint, "--batch-id=1", "--reuse-batch-ids", ACCEPT)
+    words = ["restore", backups, stale, "--backup-id=1", "--apply", "--force"]
+    assert "SINK_EFFECTS" in run(*words, code=2).stderr
+
+
+def test_a_restore_over_a_rewind_says_what_it_skips(golden, backups):
+    checkpoint = golden("hdfs_aggregation")
+    back_up(checkpoint, backups)
+    apply("rewind", checkpoint, "--to-batch=2", ACCEPT)
+    assert 'moves ahead from {"logOffset":2}' in run("restore", backups, checkpoint).stdout
+    run("restore", backups, checkpoint, "--apply", "--force", code=2)
+
+
+def test_an_erasure_is_remembered_after_a_restore(golden, backups, tmp_path):
+    checkpoint = golden("hdfs_dedup")
+    back_up(checkpoint, backups)
+    apply("erase", checkpoint, "--where=user=user-2")
+    back_up(checkpoint, backups)
+    run("restore", backups, tmp_path / "new", ACCEPT)
+    assert "erased" in back_up(tmp_path / "new", backups)["notes"][-1]
+    for number in (1, 2, 3):
+        said = run("restore", backups, tmp_path / str(number), "--backup-id", number, ACCEPT)
+        assert ("Erase them again" in said.stdout) == (number == 1)
 
 
 def test_a_killed_restore_is_finished_or_undone(golden, backups, tmp_path):

@@ -29,6 +29,28 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "The watermark at {{ $labels.path }} is {{ $value | humanizeDuration }} behind."
+      - alert: WatermarkIsInTheFuture
+        expr: statekeep_findings{kind="future_watermark"} > 0
+        labels: {severity: page}
+        annotations:
+          summary: "The query at {{ $labels.path }} drops its input as late. Run statekeep verify on it."
+      - alert: LogsWereCutBack
+        expr: statekeep_findings{kind="later_state"} > 0
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.path }} has state of batches that its logs lack. Run statekeep verify on it."
+      - alert: StateIsGone
+        expr: statekeep_state_bytes == 0 and max_over_time(statekeep_state_bytes[1d]) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.path }} had state, and now has none."
+      - alert: CheckpointIsGone
+        expr: max_over_time(statekeep_verdict{verdict="ok"}[1d]) unless statekeep_verdict
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.path }} is no longer found."
       - alert: StateHasDoubled
         expr: statekeep_state_bytes > 1e9 and statekeep_state_bytes > 2 * (statekeep_state_bytes offset 1d)
         for: 2h

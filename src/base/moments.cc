@@ -36,6 +36,16 @@ bool matches(const std::string& text, const char* pattern, std::smatch& parts) {
   return std::regex_match(text, parts, std::regex(pattern, std::regex::icase));
 }
 
+// Puts the day first, the time of day next, and the zone last.
+std::string in_usual_order(const std::string& text) {
+  std::smatch parts;
+  if (matches(text, R"([a-z]{3} ([a-z]{3} \d\d?) (\d\d?:.*) (\d{4}))", parts))  // As `date` prints.
+    return parts.format("$1 $3 $2");
+  if (matches(text, R"((\d.*) (today|yesterday))", parts)) return parts.format("$2 $1");
+  if (matches(text, "an? (.* ago)", parts)) return parts.format("1 $1");
+  return text;
+}
+
 struct Zone {
   absl::TimeZone rules = absl::LocalTimeZone();
   bool is_assumed = true;
@@ -51,7 +61,7 @@ Zone take_zone(std::string& text) {
     const int hours = std::stoi(parts[3]);
     if (hours > 18 || minutes > 59) throw Malformed("no zone has that offset");
     zone.rules = absl::FixedTimeZone((parts[2] == "-" ? -60 : 60) * (hours * 60 + minutes));
-  } else if (matches(text, R"((.*) ([a-z]+(?:/[a-z][a-z_+-]*){1,2}))", parts)) {
+  } else if (matches(text, R"((.*) ([a-z]+(?:/[a-z][a-z\d_+-]*){1,2}))", parts)) {
     if (!absl::LoadTimeZone(parts[2].str(), &zone.rules))
       throw Malformed("this machine knows no zone " + excerpt(parts[2].str()));
   } else if (!matches(text, R"((.*[\dmy]) ?(?:z|utc|gmt))", parts)) {
@@ -90,6 +100,10 @@ absl::CivilDay parse_day(const std::string& text, absl::CivilDay today) {
   std::smatch parts;
   if (matches(text, R"(\d\d?[/.-]\d\d?[/.-]\d\d)", parts))
     throw Malformed("a year of two digits could be the day or the month");
+  if (matches(text, R"([a-z]{3,9} \d\d?|\d\d? [a-z]{3,9})", parts)) {
+    const absl::CivilDay day = parse_day(fmt::format("{} {}", text, today.year()), today);
+    return day <= today ? day : parse_day(fmt::format("{} {}", text, today.year() - 1), today);
+  }
   std::optional<absl::CivilDay> found;
   for (const char* format : {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y",
                              "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d %Y",
@@ -119,7 +133,8 @@ std::int64_t now_ms() {
 
 Moment parse_moment(std::string_view text, std::int64_t now) {
   if (text.size() > size_max) throw Malformed("it is too long for a time");
-  std::string rest = std::regex_replace(std::string(trim(text)), std::regex(R"(\s+)"), " ");
+  std::string rest =
+      in_usual_order(std::regex_replace(std::string(trim(text)), std::regex(R"(\s+)"), " "));
   const auto exactly = [](std::int64_t millis) { return Moment{millis, instant_text(millis)}; };
   std::smatch parts;
   if (to_lower(rest) == "now") return exactly(now);

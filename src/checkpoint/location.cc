@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
 
@@ -225,8 +226,16 @@ std::string resolved(const Location& place) {
 
 bool is_checkpoint_root(FileSystem& file_system, const std::string& folder,
                         const std::vector<FolderEntry>& entries) {
-  return is_root(entries) || (std::ranges::count(entries, "metadata", &FolderEntry::name) > 0 &&
-                              has_query_id(file_system, folder));
+  const auto metadata = std::ranges::find(entries, "metadata", &FolderEntry::name);
+  if (metadata != entries.end() && !metadata->is_folder)
+    return is_root(entries) || has_query_id(file_system, folder);
+  // A folder of queries may have one that is named `commits` or `offsets`.
+  const auto is_query = [&](const char* name) {
+    return std::ranges::count(entries, name, &FolderEntry::name) > 0 &&
+           has_query_id(file_system, join_path(folder, name));
+  };
+  return is_root(entries) &&
+         std::ranges::none_of(std::array{"offsets", "commits", "state"}, is_query);
 }
 
 Checkpoint::Checkpoint(const std::string& location, std::shared_ptr<FileSystem> file_system)

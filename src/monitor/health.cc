@@ -36,19 +36,32 @@ void add_state_size(const Survey& survey, CheckpointHealth& health) {
   health.replay_depth = depth;
 }
 
-void flag_stalled(const Survey& survey, BatchId batch, CheckpointHealth& health) {
+void flag_stalled(std::string file, std::string cause, CheckpointHealth& health) {
   std::vector<Finding>& findings = health.report->findings;
   const std::string advice =
       "see whether the query is running; one that has no input runs no batch either";
   findings.insert(std::ranges::find(findings, false, &Finding::is_damage),
                   {.is_damage = false,
                    .kind = "stalled",
-                   .file = join_path(Paths(survey.checkpoint).offsets(), batch),
-                   .cause = fmt::format("batch {} began {} ago, and no later one is committed",
-                                        batch, span_text(health.last_batch_age_ms.value())),
+                   .file = std::move(file),
+                   .cause = std::move(cause),
                    .fix = advice,
                    .advice = advice});
   health.verdict = std::max(health.verdict, Verdict::stalled);
+}
+
+// Without a batch, only its first file tells for how long the query has had none.
+void judge_unbegun(const Checkpoint& checkpoint, std::int64_t max_age_ms,
+                   CheckpointHealth& health) {
+  const std::string file = Paths(checkpoint).query_metadata();
+  const auto written = checkpoint.file_system()->modified_at(file);
+  if (!written) return;
+  const std::int64_t age =
+      std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now() - *written)
+          .count();
+  if (age <= max_age_ms) return;
+  flag_stalled(file, fmt::format("the query began {} ago, and has no batch", span_text(age)),
+               health);
 }
 
 }  // namespace
@@ -91,12 +104,18 @@ CheckpointHealth check_health(const Checkpoint& checkpoint, const MonitorOptions
   // A query may also hang in its very first batch.
   const Batch batch = found.forecast.newest();
   const std::int64_t began = batch.offsets.timestamp_ms.value_or(0);
+  if (options.max_age_ms && found.forecast.offsets.empty())
+    judge_unbegun(checkpoint, *options.max_age_ms, health);
   if (began <= 0) return health;
   health.last_batch_age_ms = std::max<std::int64_t>(now - began, 0);
   if (const std::int64_t watermark = next_watermark_of(batch); watermark > 0)
     health.watermark_lag_ms = began - watermark;
-  if (options.max_age_ms && health.last_batch_age_ms > options.max_age_ms)
-    flag_stalled(found, batch.id, health);
+  if (options.max_age_ms && health.last_batch_age_ms > options.max_age_ms) {
+    flag_stalled(join_path(Paths(checkpoint).offsets(), batch.id),
+                 fmt::format("batch {} began {} ago, and no later one is committed", batch.id,
+                             span_text(*health.last_batch_age_ms)),
+                 health);
+  }
   return health;
 }
 

@@ -77,7 +77,11 @@ std::optional<NotEvicted> why_not_evicted(const Survey& survey, const OperatorSu
                     "source that is idle, or an event from the future.",
                     instant_text(watermark), since, counted(growth_from(since), "more row")));
   }
-  if (!only_grows || last - oldest < batches_min || growth_from(oldest) == 0) return std::nullopt;
+  // RocksDB's snapshots alone tell how many rows there are, and not how many have left.
+  const bool knows_removals = std::ranges::all_of(
+      counts, [&](const auto& each) { return each.first <= oldest || each.second.removed; });
+  if (!only_grows || !knows_removals || last - oldest < batches_min || growth_from(oldest) == 0)
+    return std::nullopt;
   return because(
       "nothing_removed",
       fmt::format("No row has left since batch {}, although the watermark moves. That is "

@@ -118,6 +118,8 @@ def test_damage_leaves_rows_unknown(golden):
         "13 JUN 2024 03:10",
         "June 13, 2024 at 3:10am",
         "Thu, 13 Jun 2024 01:10:00 GMT",
+        "Thu Jun 13 01:10:00 UTC 2024",
+        "2024-06-12 23:10 Etc/GMT+2",
         "1718241000",
     ],
 )
@@ -156,12 +158,21 @@ def test_a_time_goes_wherever_a_batch_id_does(timed, tmp_path):
         (["rewind"], "--to-batch"),
     ]:
         assert run(*words, timed, option, at, **OSLO).stdout == run(*words, timed, option, 1).stdout
-    for time in ("now", "5 minutes ago", "yesterday 23:00", "03:10"):
+    for time in (
+        "now",
+        "5 minutes ago",
+        "an hour ago",
+        "yesterday 23:00",
+        "3 pm yesterday",
+        "03:10",
+        "Dec 31 03:10",
+    ):
         assert lines(timed, "--at", time) == lines(timed)
     assert log(timed, "--from=2001-01-01") == log(timed)
     run("rewrite", timed, tmp_path / "new", "--at", at, "--accept-sink-effects", **OSLO)
     assert lines(tmp_path / "new") == lines(timed, "--batch-id=1")
 
     apply("rewind", timed, "--at", "2024-06-13T01:10Z", "--accept-sink-effects")
-    assert log(timed, "--at=now")[0]["batch_id"] == 1
+    assert log(timed, "--at=an hour ago")[0]["batch_id"] == 1
+    assert log(timed, "--to=now") == log(timed)
     assert "empty batch" in log(timed)[-1]["changes"]

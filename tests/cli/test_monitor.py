@@ -74,6 +74,22 @@ def test_a_stalled_query():
     assert "unit" in run("verify", EXAMPLE, "--max-age=15", code=2).stderr
 
 
+def test_a_query_without_a_batch_stalls_too(tmp_path):
+    shutil.copy(EXAMPLE / "metadata", tmp_path)
+    verify(tmp_path, "--max-age=1h")
+    os.utime(tmp_path / "metadata", (0, 1e9))
+    assert "stalled" in kinds(verify(tmp_path, "--max-age=1h", code=1))
+
+
+@pytest.mark.parametrize("names", [["commits", "x"], ["sources", "state"], ["metadata", "offsets"]])
+def test_queries_named_like_the_folders_of_a_checkpoint(tmp_path, names):
+    for name in names:
+        shutil.copytree(EXAMPLE, tmp_path / name)
+    assert [each["path"] for each in check_all(tmp_path, code=0)] == [
+        f"{tmp_path}/{n}" for n in names
+    ]
+
+
 def test_the_alert_rules_use_metrics_that_there_are(root):
     text = run("verify", root, "-r", "--format=prometheus", code=3).stdout
     assert f'statekeep_verdict{{path="{root}/sound",verdict="ok"}} 1\n' in text

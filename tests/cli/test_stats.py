@@ -103,6 +103,10 @@ def test_state_that_is_evicted_or_cannot_grow_is_not_reported(golden):
         assert reasons(golden(name)) == []
 
 
+def test_snapshots_alone_do_not_show_that_nothing_was_removed(golden):
+    assert reasons(golden("rocksdb_compaction")) == []
+
+
 @pytest.mark.parametrize(
     ("column", "watermarks", "reason"),
     [

@@ -37,6 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="small batches before the measured ones (default: %(default)s)",
     )
     parser.add_argument(
+        "--runs", type=int, default=1, help="of each ratio in small batches (default: %(default)s)"
+    )
+    parser.add_argument(
         "--parts", action="store_true", help="also time small batches with each part turned off"
     )
     parser.add_argument(

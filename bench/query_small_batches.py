@@ -5,8 +5,10 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from bench import checkpoints, report
@@ -61,6 +63,7 @@ class Result:
     state_rows: int
     digests: list[list[int]]  # of each batch's output
     measured: list[int]  # the first batch and the last
+    medians_ms: list[float] = field(default_factory=list)  # of all runs, if this is their middle
 
 
 Results = dict[str, Result]
@@ -88,18 +91,36 @@ def measure(query: str, side: str, args: argparse.Namespace, **job: object) -> R
         return Result(**json.loads((scratch / "result.json").read_text()))
 
 
+def repeated(run: Callable[[str], Result], sides: Sequence[str], count: int) -> Results:
+    """Each side's middle run. Only the sides of the ratio run more than once, in turns."""
+    runs = {side: [run(side)] for side in sides}
+    sparks_own = sorted(runs.keys() & SPARKS, key=lambda side: runs[side][0].median_ms)
+    for side in [*sparks_own[:1], *runs.keys() & {"extension"}] * (count - 1):
+        runs[side].append(run(side))
+        require_agreement(side, runs[side])
+    ordered = {side: sorted(each, key=lambda it: it.median_ms) for side, each in runs.items()}
+    return {
+        side: replace(each[len(each) // 2], medians_ms=[it.median_ms for it in each])
+        for side, each in ordered.items()
+    }
+
+
 def sides_of(args: argparse.Namespace, *usual: str) -> Sequence[str]:
     return args.provider or (list(SIDES) if args.parts else usual)
 
 
-def present(query: str, results: Results) -> None:
-    batches = zip(*(each.digests for each in results.values()), strict=False)
+def require_agreement(name: str, results: Sequence[Result]) -> None:
+    batches = zip(*(each.digests for each in results), strict=False)
     if any(digest != batch[0] for batch in batches for digest in batch):
-        sys.exit(f"the sides disagree on the output of {query}: {results}")
+        sys.exit(f"the runs of {name} disagree on the output: {results}")
+
+
+def present(query: str, results: Results) -> None:
+    require_agreement(query, list(results.values()))
     report.print_table(
-        [query, "Median", "p99", "CPU", "After a restart", "Peak memory"],
+        [query, "Medians of the runs", "Median", "p99", "CPU", "After a restart", "Peak memory"],
         [
-            [side]
+            [side, ", ".join(f"{ms:,.0f}" for ms in it.medians_ms)]
             + [f"{ms:,.0f} ms" for ms in (it.median_ms, it.p99_ms, it.cpu_ms, it.restart_ms)]
             + [f"{it.peak_bytes / 1e6:,.0f} MB"]
             for side, it in results.items()
@@ -143,7 +164,8 @@ def compare_at_2m(args: argparse.Namespace) -> None:
     found: dict[str, Results] = {}
     for query in args.query or wanted:
         sides = sides_of(args, *SPARKS, "extension")
-        found[query] = {side: measure(query, side, args, rows=2_000_000) for side in sides}
+        run = partial(measure, query, args=args, rows=2_000_000)
+        found[query] = repeated(run, sides, args.runs)
         present(query, found[query])
     targets = [t for query in found for t in targets_of(query, found[query], wanted[query])]
     finish("small-batches", found, targets)
@@ -153,13 +175,15 @@ def compare_at_20m(args: argparse.Namespace) -> None:
     wanted = {"dedup": 12, "join": 40}
     found: dict[str, Results] = {}
     targets = []
-    for query in args.query or wanted:
+
+    def run(query: str, side: str) -> Result:
         # Each of the join's batches takes Spark most of a minute.
-        fewer = {"tuned": {"warm_up": 3, "batches": 5}} if query == "join" else {}
-        results = found[query] = {
-            side: measure(query, side, args, rows=20_000_000, **fewer.get(side, {}))
-            for side in args.provider or ("tuned", "extension")
-        }
+        fewer = {"warm_up": 3, "batches": 5} if (query, side) == ("join", "tuned") else {}
+        return measure(query, side, args, rows=20_000_000, **fewer)
+
+    for query in args.query or wanted:
+        sides = args.provider or ("tuned", "extension")
+        results = found[query] = repeated(partial(run, query), sides, args.runs)
         present(query, results)
         targets += targets_of(query, results, wanted[query])
         if "extension" in results:
@@ -169,12 +193,12 @@ def compare_at_20m(args: argparse.Namespace) -> None:
     finish("large-state", found, targets)
 
 
-def requests_for_each_commit(requests: Sequence[Request], side: str, result: Result) -> float:
+def requests_for_each_commit(requests: Sequence[Request], root: str, result: Result) -> float:
     """All under state/ between the offset entries of the measured batches, maintenance included."""
     keys = [each.key for each in requests]
-    first, end = (keys.index(f"{side}/offsets/{batch}") for batch in result.measured)
+    first, end = (keys.index(f"{root}/offsets/{batch}") for batch in result.measured)
     commits = COMMIT_PARTITIONS * (result.measured[1] - result.measured[0])
-    return sum(key.startswith(f"{side}/state/") for key in keys[first:end]) / commits
+    return sum(key.startswith(f"{root}/state/") for key in keys[first:end]) / commits
 
 
 def commits_conf(server: s3.S3, proxy: Proxy, scratch: Path) -> dict[str, str]:
@@ -186,16 +210,20 @@ def commits_conf(server: s3.S3, proxy: Proxy, scratch: Path) -> dict[str, str]:
 
 
 def compare_commits(args: argparse.Namespace) -> None:
-    results: Results = {}
     requests = {}
     with checkpoints.scratch_folder() as scratch, s3.serve(scratch) as server:
-        for side in sides_of(args, *SPARKS, "provider", "extension"):
+
+        def run(side: str) -> Result:
+            root = str(uuid.uuid4())
             with Proxy(server) as proxy:
-                conf, uri = commits_conf(server, proxy, scratch), f"s3a://{BUCKET}/{side}"
-                results[side] = measure(
+                conf, uri = commits_conf(server, proxy, scratch), f"s3a://{BUCKET}/{root}"
+                result = measure(
                     "commits", side, args, rows=0, batches=12, conf=conf, checkpoint=uri
                 )
-            requests[side] = requests_for_each_commit(proxy.requests, side, results[side])
+            requests[side] = requests_for_each_commit(proxy.requests, root, result)
+            return result
+
+        results = repeated(run, sides_of(args, *SPARKS, "provider", "extension"), args.runs)
     present("commits", results)
     report.print_table(
         ["commits", "Requests for a store's commit"],

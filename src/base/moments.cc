@@ -7,6 +7,7 @@
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <map>
 #include <optional>
 #include <regex>
 
@@ -33,7 +34,9 @@ constexpr auto units = std::to_array<Unit>({{"weeks", 604'800'000},
                                             {"secs", 1000}});
 
 bool matches(const std::string& text, const char* pattern, std::smatch& parts) {
-  return std::regex_match(text, parts, std::regex(pattern, std::regex::icase));
+  thread_local std::map<std::string_view, std::regex> compiled;
+  return std::regex_match(text, parts,
+                          compiled.try_emplace(pattern, pattern, std::regex::icase).first->second);
 }
 
 // Puts the day first, the time of day next, and the zone last.

@@ -110,12 +110,16 @@ void take_from(const Checkpoint& other, const OperatorPlan& plan, Table& table) 
 void require_mapping(const std::string& row, const DataType& before, const DataType& after,
                      const Import& import) {
   const std::vector<std::string> names = distinct_names(after);
+  std::set<std::string_view> repeated;
+  for (const DataType* schema : {&before, &after}) {
+    std::set<std::string_view> seen;
+    for (const Field& field : schema->children) {
+      if (!seen.insert(field.name).second) repeated.insert(field.name);
+    }
+  }
   std::vector<std::string> unmapped;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const std::string& name = after.children[i].name;
-    const bool is_repeated = std::ranges::count(before.children, name, &Field::name) > 1 ||
-                             std::ranges::count(after.children, name, &Field::name) > 1;
-    if (is_repeated && !import.mapping.contains(names[i]) &&
+    if (repeated.contains(after.children[i].name) && !import.mapping.contains(names[i]) &&
         !import.mapping.contains(row + "." + names[i]))
       unmapped.push_back(names[i]);
   }

@@ -166,12 +166,12 @@ Survey survey_with(BadLastCommit policy, const Checkpoint& checkpoint, const Ver
 
 }  // namespace
 
-// Running a batch again gives exactly the same results, but needs the state from before it.
 bool Survey::has_limit() const {
   return std::ranges::any_of(
       operators, [](const auto& each) { return kind_of(each.op, each.schema).has_one_key; });
 }
 
+// Running a batch again gives exactly the same results, but needs the state from before it.
 Survey survey(const Checkpoint& checkpoint, const VerifyOptions& options,
               const SurveyScope& scope) {
   Survey rerunning = survey_with(BadLastCommit::rerun, checkpoint, options, scope);
